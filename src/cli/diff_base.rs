@@ -1,0 +1,1 @@
+//! `diff --base`: two revisions compared with no cluster.

@@ -1,0 +1,9 @@
+use super::Exit;
+use crate::error::{Error, Result};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<Exit> {
+    Err(Error::new("`init` is not built yet"))
+}

@@ -1,14 +1,38 @@
 //! Where a repository's files come from: a folder, or a commit read with no checkout.
 
+mod commit;
+mod files;
+mod folder;
+mod git;
+mod history;
+mod index;
+mod memory;
+mod open;
+mod protected;
+mod remote;
+pub mod secret;
+mod signature;
+mod wire;
+
 use serde::{Deserialize, Serialize};
 
+pub use self::files::is_dropping;
+pub use self::git::start as start_git;
+pub use self::memory::Memory;
+pub use self::open::Source;
+pub use self::remote::{Address, Remote, authority};
+pub use self::signature::Signers;
 use crate::error::Result;
 use crate::json::Digest;
+
+/// The file that marks the root of a rayform repository.
+pub const MARKER: &str = "rayform.yaml";
 
 /// The files of a rayform repository. Paths are relative to the folder of `rayform.yaml`,
 /// with `/` between parts, and neither they nor symlinks lead outside the repository.
 pub trait Tree: Send + Sync {
-    /// Every file under `folder`, at any depth, sorted by path. `None` if there is no such folder.
+    /// Every file under `folder`, at any depth, sorted by path. `None` if there is no such
+    /// folder or, since git has no empty folders, if it holds no file.
     fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>>;
 
     /// `None` if there is no such file. A file of more than `limit` bytes is an error.

@@ -1,0 +1,156 @@
+//! One conversation with a git server, under a deadline.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use git2::{
+    AutotagOption, CertificateCheckStatus, ErrorCode, FetchOptions, Oid, ProxyOptions,
+    RemoteCallbacks, RemoteRedirect, Repository,
+};
+
+use super::access::{self, Credentials};
+use super::{Address, known_hosts};
+use crate::error::{Error, Result};
+use crate::source::git::{Git, plain};
+
+pub struct Fetch {
+    pub address: Address,
+    pub headers: Vec<String>,
+    /// The full names of the references to download. Those that do not exist are passed over.
+    pub references: Vec<String>,
+    pub limit: Duration,
+}
+
+/// Every reference that a server has, with annotated tags peeled.
+#[derive(Default)]
+pub struct Advertised {
+    pub tips: HashMap<String, Oid>,
+    /// The branch that HEAD stands for.
+    pub default: Option<String>,
+    pub downloaded: bool,
+}
+
+pub struct Failure {
+    pub error: Error,
+    /// Whether the server was not at fault as far as is known, so a new cache may do better.
+    pub maybe_local: bool,
+}
+
+impl Fetch {
+    /// libgit2's time-outs end a silence and its callbacks a slow download, but nothing ends a
+    /// name lookup, a credential helper or a trickle of references. So a thread does the talking.
+    pub fn run(self, cache: &Arc<Git>) -> Result<Advertised, Failure> {
+        let (limit, cache) = (self.limit, cache.clone());
+        let (sender, outcome) = mpsc::channel();
+        std::thread::spawn(move || sender.send(self.talk(&cache)));
+        outcome.recv_timeout(limit).unwrap_or_else(|_| Err(theirs(too_slow(limit))))
+    }
+
+    fn talk(&self, cache: &Git) -> Result<Advertised, Failure> {
+        let deadline = Instant::now() + self.limit;
+        let ours = |error| Failure { error: plain(error), maybe_local: true };
+        access::trust_authority().map_err(theirs)?;
+        // A handle of its own, so that readers of the cache never wait for the network.
+        let path = cache.with(|repository| Ok(repository.path().to_owned())).map_err(theirs)?;
+        let repository = Repository::open_bare(path).map_err(ours)?;
+        let mut remote = repository.remote_anonymous(&self.address.to_string()).map_err(ours)?;
+        // `url.*.insteadOf` in git's configuration may have led elsewhere.
+        let mut address = Address::parse(remote.url().map_err(ours)?).map_err(theirs)?;
+        if address.login.is_none() && address.host() == self.address.host() {
+            address.login.clone_from(&self.address.login);
+        }
+
+        let refusal = RefCell::new(None);
+        let mut options = self.options(&address, deadline, &refusal).map_err(theirs)?;
+        let specs: Vec<_> = self.references.iter().map(|name| format!("+{name}:{name}")).collect();
+        if let Err(error) = remote.download(&specs, Some(&mut options)) {
+            let maybe_local = remote.list().is_ok() && error.code() != ErrorCode::Timeout;
+            return Err(Failure { error: refusal.take().unwrap_or(explain(error)), maybe_local });
+        }
+        if Instant::now() > deadline {
+            return Err(theirs(too_slow(self.limit)));
+        }
+
+        let mut advertised = Advertised::default();
+        for head in remote.list().map_err(ours)? {
+            // A peeled tag comes after the tag itself.
+            advertised.tips.insert(head.name().trim_end_matches("^{}").into(), head.oid());
+            if head.name() == "HEAD" {
+                advertised.default = head.symref_target().map(String::from);
+            }
+        }
+        advertised.downloaded = remote.stats().received_objects() > 0;
+        // The references tell the next fetch what it can leave out.
+        for (name, &tip) in advertised.tips.iter().filter(|(name, _)| self.wants(name)) {
+            if repository.refname_to_id(name).ok() != Some(tip) {
+                repository.reference(name, tip, true, "fetch").map_err(ours)?;
+            }
+        }
+        Ok(advertised)
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        self.references.iter().any(|wanted| match wanted.strip_suffix('*') {
+            Some(start) => name.starts_with(start),
+            None => name == wanted,
+        })
+    }
+
+    /// The callbacks leave in `refusal` why they ended the conversation.
+    fn options<'a>(
+        &self,
+        address: &'a Address,
+        deadline: Instant,
+        refusal: &'a RefCell<Option<Error>>,
+    ) -> Result<FetchOptions<'a>> {
+        let refuse = |error: Error| {
+            refusal.replace(Some(error));
+            git2::Error::from_str("refused")
+        };
+        let mut credentials = Credentials::new(address)?;
+        let mut callbacks = RemoteCallbacks::new();
+        callbacks
+            .credentials(move |_, user, wanted| credentials.next(user, wanted).map_err(refuse))
+            .transfer_progress(move |_| Instant::now() < deadline)
+            .sideband_progress(move |_| Instant::now() < deadline)
+            .certificate_check(move |certificate, host| {
+                let Some(key) = certificate.as_hostkey() else {
+                    return Ok(CertificateCheckStatus::CertificatePassthrough);
+                };
+                let (port, key) = (address.url().and_then(|url| url.port()), key.hostkey());
+                access::known_hosts()
+                    .and_then(|known| known_hosts::check(&known, host, port, key.unwrap_or(&[])))
+                    .map(|()| CertificateCheckStatus::CertificateOk)
+                    .map_err(refuse)
+            });
+        let mut proxy = ProxyOptions::new();
+        proxy.auto();
+        let mut options = FetchOptions::new();
+        options.remote_callbacks(callbacks).proxy_options(proxy).download_tags(AutotagOption::None);
+        // Credentials would follow a redirect to another host.
+        options.follow_redirects(RemoteRedirect::None);
+        let headers: Vec<_> = self.headers.iter().map(String::as_str).collect();
+        options.custom_headers(&headers).map_err(plain)?;
+        Ok(options)
+    }
+}
+
+fn theirs(error: Error) -> Failure {
+    Failure { error, maybe_local: false }
+}
+
+fn too_slow(limit: Duration) -> Error {
+    Error::new(format!("it timed out after {} s", limit.as_secs()))
+        .hint("RAYFORM_GIT_TIMEOUT sets the seconds that a fetch may take")
+}
+
+fn explain(error: git2::Error) -> Error {
+    match error.code() {
+        ErrorCode::Certificate => {
+            plain(error).hint("name the file of a private CA in RAYFORM_GIT_CA_FILE")
+        }
+        _ => plain(error),
+    }
+}

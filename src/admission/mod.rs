@@ -1,7 +1,22 @@
 //! How a Ray object reaches the cluster: plain, labelled for Kueue, or inside a wrapper.
 
+mod appwrapper;
+mod edit;
+mod kueue;
+mod mcad;
+mod parts;
+mod plain;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use self::parts::{Part, is_wrapper, take_apart};
+use crate::diagnostic::Finding;
+use crate::json::text;
+use crate::policy::{Choices, Placement, Policy};
+use crate::quota;
+use crate::ray::{self, RayKind};
+use crate::validate::{self, Report};
 
 pub const WRAPPER_GROUP: &str = "workload.codeflare.dev";
 pub const WRAPPER_KIND: &str = "AppWrapper";
@@ -73,4 +88,91 @@ impl Admission {
 /// The object inside a wrapper, or the manifest itself if it is not one.
 pub fn unwrap(manifest: &Value) -> &Value {
     manifest.pointer(Admission::of(manifest).inner_pointer()).unwrap_or(manifest)
+}
+
+/// What [`admit`] made of an object.
+#[derive(Clone, Debug)]
+pub struct Admitted {
+    /// What to send, unless a finding is an error.
+    pub manifest: Value,
+    pub admission: Admission,
+    pub findings: Vec<Finding>,
+}
+
+/// Judges a final, unwrapped object by upstream's rules and the policy, and dresses it for its
+/// admission mode. `home_namespace` is the environment's own.
+///
+/// Findings point into `object`, or at `/admission`, `/queue`, `/priority` or `/instanceType`.
+pub fn admit(
+    mut object: Value,
+    choices: &Choices,
+    policy: &Policy,
+    home_namespace: &str,
+) -> Admitted {
+    let group = text(&object["apiVersion"]).split('/').next();
+    let kind = RayKind::named(text(&object["kind"])).filter(|_| group == Some(ray::GROUP));
+    let mut report = Report::new(&object);
+    validate::object(kind, policy, &mut report);
+    policy.judge_bounds(kind, home_namespace, &mut report);
+    let placement = match kind {
+        Some(kind) => {
+            let placement = policy.place(kind, choices, &mut report);
+            check(kind, &placement, choices, policy, &mut report);
+            placement
+        }
+        None => {
+            policy.judge_companion_labels(&mut report);
+            Placement::default()
+        }
+    };
+    let verdict = report.finish();
+    let admission = placement.admission;
+    if verdict.has_errors() {
+        return Admitted { manifest: object, admission, findings: verdict.findings };
+    }
+    for (pointer, value) in verdict.repairs {
+        if let Some(place) = object.pointer_mut(&pointer) {
+            *place = value;
+        }
+    }
+    let manifest = match (kind, admission) {
+        (None, _) => object,
+        (Some(_), Admission::None) => plain::dress(object),
+        (Some(kind), Admission::Kueue) => kueue::dress(kind, object, &placement),
+        (Some(kind), Admission::AppWrapper) => appwrapper::dress(kind, object, &placement),
+        (Some(kind), Admission::Mcad) => mcad::dress(kind, object, &placement, choices, policy),
+    };
+    Admitted { manifest, admission, findings: verdict.findings }
+}
+
+fn check(
+    kind: RayKind,
+    placement: &Placement,
+    choices: &Choices,
+    policy: &Policy,
+    report: &mut Report,
+) {
+    let object = report.object();
+    let mode = placement.admission.as_str();
+    match placement.admission {
+        Admission::None => return,
+        _ if kind == RayKind::CronJob => {
+            let message =
+                format!("the jobs of a RayCronJob would skip the queue under `admission: {mode}`");
+            return report.error(&object["kind"], message).hint("use a RayJob with `schedule`");
+        }
+        Admission::Kueue => kueue::check(kind, placement, policy, report),
+        Admission::AppWrapper => appwrapper::check(kind, policy, report),
+        Admission::Mcad => mcad::check(kind, placement, choices, policy, report),
+    }
+    let spec = &object["spec"];
+    if kind == RayKind::Job && quota::selects_cluster(spec) && kind.cluster_spec(object).is_some() {
+        let message = "a queued job cannot have both `clusterSelector` and `rayClusterSpec`";
+        report.error(&spec["clusterSelector"], message).hint("remove one of them");
+    }
+    if let Some(owners) = object["metadata"].get("ownerReferences") {
+        report
+            .error(owners, "an object with an owner would skip the queue")
+            .hint("remove `ownerReferences`");
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use git2::{ErrorCode, Odb, Oid, Repository};
 use tempfile::TempDir;
 
-use super::remote;
+use super::{remote, secret};
 use crate::error::{Context, Error, Result};
 
 pub struct Git {
@@ -64,14 +64,12 @@ impl Git {
         let objects = Odb::new_ext(repository.object_format()).map_err(plain)?;
         let folder = repository.commondir().join("objects");
         objects.add_disk_alternate(&folder.to_string_lossy()).map_err(plain)?;
+        // Until the pre-receive hook has passed a push, git keeps its objects apart.
+        if let Some(pushed) = secret::variable("GIT_QUARANTINE_PATH").filter(|_| cache.is_none()) {
+            objects.add_disk_alternate(&pushed).map_err(plain)?;
+            repository.odb().and_then(|own| own.add_disk_alternate(&pushed)).map_err(plain)?;
+        }
         Ok(Self { repository: repository.into(), objects, damaged: false.into(), _cache: cache })
-    }
-
-    /// Also reads the objects in another folder.
-    pub fn borrow_objects(&self, folder: &Path) -> Result<()> {
-        let folder = folder.to_string_lossy();
-        self.objects.add_disk_alternate(&folder).map_err(plain)?;
-        self.with(|repository| repository.odb()?.add_disk_alternate(&folder))
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&Repository) -> Result<T, git2::Error>) -> Result<T> {

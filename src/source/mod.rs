@@ -17,9 +17,10 @@ mod wire;
 use serde::{Deserialize, Serialize};
 
 pub use self::files::is_dropping;
-pub use self::git::start as start_git;
+pub use self::git::{plain, start as start_git};
 pub use self::memory::Memory;
 pub use self::open::Source;
+pub use self::protected::Guards;
 pub use self::remote::{Address, Remote, authority};
 pub use self::signature::Signers;
 use crate::error::Result;

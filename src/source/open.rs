@@ -6,7 +6,7 @@ use std::sync::Arc;
 use git2::Oid;
 
 use super::commit::Commit;
-use super::files::{Files, Store, join, normal, split};
+use super::files::{Files, Store, join, split};
 use super::folder::Folder;
 use super::git::Git;
 use super::history::History;
@@ -45,23 +45,6 @@ impl Source {
     pub fn remote(url: &str, rev: Option<&str>, folder: Option<&Path>) -> Result<Self> {
         let folder = folder.map(Path::to_string_lossy).unwrap_or_default();
         Remote::new(url)?.revision(rev.unwrap_or("HEAD"), &folder)
-    }
-
-    /// The commit that is being pushed to the repository `git_dir`. Until its pre-receive hook
-    /// has passed, git keeps the new objects apart, in `quarantine`.
-    pub fn pushed(
-        git_dir: &Path,
-        quarantine: Option<&Path>,
-        rev: &str,
-        folder: &str,
-    ) -> Result<Self> {
-        let git = Arc::new(Git::open(git_dir)?);
-        if let Some(objects) = quarantine {
-            git.borrow_objects(objects)?;
-        }
-        let (head, reference) = git.resolve(rev).ok_or_else(|| no_revision(rev))?;
-        let remote = Some(Remote::local(git_dir));
-        Self::of(History { git, head, reference, folder: normal(folder)?, remote }, rev)
     }
 
     fn open_folder(dir: &Path) -> Result<Self> {
@@ -137,6 +120,19 @@ impl Source {
             Some(policy) => source.under(policy.clone()),
             None => source,
         }))
+    }
+
+    /// This source under a protected policy, if there is one, with both signed, if they must be.
+    pub fn guarded(self, policy: Option<Self>, signers: Option<&Arc<Signers>>) -> Result<Self> {
+        let verified = |source: Self| match signers {
+            Some(signers) => source.signed_by(signers.clone()),
+            None => Ok(source),
+        };
+        let source = verified(self)?;
+        Ok(match policy {
+            Some(policy) => source.with_policy(&verified(policy)?),
+            None => source,
+        })
     }
 
     /// Takes rayform.yaml, environments/ and templates/ from another source.

@@ -1,11 +1,34 @@
-//! A tree whose policy comes from another revision than its workloads.
+//! Limits on what a push can do: policy from a protected revision, and signed commits.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::files::normal;
-use super::{Entry, MARKER, Tree};
+use super::{Entry, MARKER, Signers, Source, Tree};
 use crate::error::Result;
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
+pub struct Guards {
+    /// Read rayform.yaml, environments/ and templates/ from this branch or tag
+    #[arg(long, value_name = "REF")]
+    pub policy_ref: Option<String>,
+    /// Refuse a commit that is not signed by one of the SSH keys in this file
+    #[arg(long, value_name = "FILE")]
+    pub signers: Option<PathBuf>,
+}
+
+impl Guards {
+    pub fn apply(&self, source: Source) -> Result<Source> {
+        let policy = self.policy_ref.as_deref().map(|rev| source.at(rev)).transpose()?;
+        source.guarded(policy, self.load_signers()?.as_ref())
+    }
+
+    pub fn load_signers(&self) -> Result<Option<Arc<Signers>>> {
+        self.signers.as_deref().map(|file| Signers::load(file).map(Arc::new)).transpose()
+    }
+}
+
+/// A tree whose policy comes from another revision than its workloads.
 pub struct Protected {
     pub policy: Arc<dyn Tree>,
     pub rest: Arc<dyn Tree>,

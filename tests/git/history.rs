@@ -1,0 +1,103 @@
+//! Order, identity and approvals.
+
+use rayform::source::{Order, Remote, Source};
+
+use crate::server::Server;
+use crate::support::Repo;
+use crate::{open, project, refusal, text};
+
+const TIP: Order = Order::Unproved { tip: true };
+const NOT_TIP: Order = Order::Unproved { tip: false };
+
+#[test]
+fn order_follows_descent() {
+    let repo = project();
+    let (first, second) = (repo.git("rev-parse HEAD"), repo.commit("Second"));
+    assert_eq!(open(&repo, None).order(&second), Order::Same);
+    assert_eq!(open(&repo, None).order(&first), Order::Newer);
+    assert_eq!(open(&repo, Some(&first)).order(&second), Order::Older);
+    repo.git("commit -q --amend --allow-empty -m Amended");
+    assert_eq!(open(&repo, None).order(&second), TIP);
+    assert_eq!(open(&repo, None).order("not a hash"), TIP);
+
+    let main = repo.git("rev-parse HEAD");
+    repo.git(&format!("checkout -qb feature {first}"));
+    repo.commit("Feature");
+    assert_eq!(open(&repo, None).order(&main), NOT_TIP);
+}
+
+#[test]
+fn a_shallow_clone_is_the_tip_only_while_the_remote_says_so() {
+    let repo = project();
+    let first = repo.git("rev-parse HEAD");
+    repo.commit("Second");
+    let server = Server::of(&repo);
+    repo.git(&format!("clone -q --depth 1 {} ../shallow", server.url()));
+    let shallow = || Source::open(repo.home().join("shallow"), None).unwrap();
+    assert_eq!(shallow().order(&first), TIP);
+    assert_eq!(shallow().identity().root_commit, None);
+    let third = repo.commit("Third");
+    assert_eq!(shallow().order(&third), NOT_TIP);
+}
+
+#[test]
+fn a_fetch_that_was_overtaken_is_not_the_tip_but_a_rewind_is() {
+    let repo = project();
+    let server = Server::of(&repo);
+    let remote = Remote::new(&server.url()).unwrap();
+    let before = remote.revision("main", "").unwrap();
+    let second = repo.commit("Second");
+    assert_eq!(before.order(&second), NOT_TIP);
+    remote.revision("main", "").unwrap();
+    assert_eq!(before.order(&second), Order::Older);
+    repo.git("reset -q --hard HEAD~1");
+    assert_eq!(remote.revision("main", "").unwrap().order(&second), TIP);
+}
+
+#[test]
+fn only_another_repository_is_refused() {
+    let repo = project();
+    let recorded = open(&repo, None).identity();
+    repo.commit("Second");
+    repo.git("clone -q . ../clone");
+    assert!(Source::open(repo.home().join("clone"), None).unwrap().is(&recorded));
+
+    let other = Repo::new();
+    other.write("rayform.yaml", "project: demo").commit("Another start");
+    assert!(!open(&other, None).is(&recorded));
+
+    repo.write("copy/rayform.yaml", "project: demo").commit("Copy");
+    let copy = || Source::open(repo.path().join("copy"), None).unwrap();
+    assert!(!copy().is(&recorded));
+    repo.remove("rayform.yaml").commit("Move");
+    assert!(copy().is(&recorded));
+}
+
+#[test]
+fn approvals_are_trailers_since_the_recorded_commit() {
+    let repo = project();
+    let since = repo.commit("Old\n\nRayform-Approve: prod");
+    let one = repo.commit("One\n\nrayform-approve: dev, prod\nSigned-off-by: Test");
+    repo.commit("Prose\n\nRayform-Approve: prod\n\nwould approve, were it a trailer.");
+    let parent = repo.commit("Other\n\nRayform-Approve: production");
+    let two = repo.commit("Two\n\nRayform-Approve: prod");
+    let source = open(&repo, None);
+    let last = (two, Some(parent));
+    assert_eq!(source.approvals(Some(&since), "prod").unwrap(), [(one, Some(since)), last.clone()]);
+    assert_eq!(source.approvals(None, "prod").unwrap(), [last]);
+}
+
+#[test]
+fn other_revisions_are_reached_from_any_source() {
+    let repo = Repo::new();
+    let empty = repo.commit("Nothing yet");
+    repo.write("rayform.yaml", "one").commit("One");
+    repo.git("tag main-like");
+    repo.write("rayform.yaml", "two").commit("Two");
+    repo.git("tag main HEAD~1");
+    let source = open(&repo, None);
+    let marker = |rev| text(source.at(rev).unwrap().tree(), "rayform.yaml").unwrap();
+    assert_eq!([marker("main-like"), marker("main"), marker("main~1")], ["one", "two", "one"]);
+    assert!(source.at_if_present(&empty).unwrap().is_none());
+    assert!(refusal(source.at("missing")).contains("no revision `missing`"));
+}

@@ -1,6 +1,6 @@
 //! Takes a hand-written or live AppWrapper apart, so that the policy judges what it holds.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Admission, WRAPPER_GROUP, WRAPPER_KIND, appwrapper, edit, kueue, mcad};
 use crate::diagnostic::Finding;
@@ -109,9 +109,12 @@ fn inherit(metadata: &mut Value, wrappers: &Value, is_ray: bool) {
 
 /// MCAD's label names the old wrapper. Admission adds it again where it is needed.
 fn remove_pod_label(value: &mut Value) {
-    edit::take_metadata(value, "labels", |key| key == mcad::POD_LABEL);
+    let had_label = !edit::take_metadata(value, "labels", |key| key == mcad::POD_LABEL).is_empty();
     match value {
-        Value::Object(fields) => fields.values_mut().for_each(remove_pod_label),
+        Value::Object(fields) => {
+            fields.retain(|key, value| !(had_label && key == "metadata" && *value == json!({})));
+            fields.values_mut().for_each(remove_pod_label);
+        }
         Value::Array(items) => items.iter_mut().for_each(remove_pod_label),
         _ => {}
     }

@@ -7,8 +7,9 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
 use super::{MASK, SHORTEST_SECRET, assigned, looks_secret, occurrences, replace, secret_spans};
+use crate::yaml;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const EMBEDDED_YAML: [&str; 2] = ["runtimeEnvYAML", "serveConfigV2"];
 
 /// Masks the secrets in two versions of a manifest, either of which may be null. A value that
@@ -113,11 +114,11 @@ impl<F: FnMut(&str, &str) -> &'static str> Walk<F> {
     }
 
     fn embedded(&mut self, text: &mut String, place: &str) {
-        match serde_saphyr::from_str(text) {
+        match yaml::parse(text) {
             Ok(mut document) => {
                 self.value(&mut document, place, false);
                 if self.reprint {
-                    *text = serde_saphyr::to_string(&document).unwrap_or_default();
+                    *text = yaml::to_string(&document);
                 }
             }
             Err(_) => *text = (self.mask)(place, text).into(),

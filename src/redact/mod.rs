@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{PoisonError, RwLock};
 
-pub use self::manifest::{manifest, scrub};
+pub use self::manifest::{LAST_APPLIED, manifest, scrub};
 
 pub const MASK: &str = "***";
 /// Masking anything shorter wherever it appears would garble ordinary words.

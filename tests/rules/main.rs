@@ -8,4 +8,5 @@ mod checks;
 mod fixtures;
 mod fuzz;
 mod policy;
+mod queues;
 mod quota;

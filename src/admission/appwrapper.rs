@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Admission, ELASTIC_ANNOTATION, edit, kueue};
 use crate::json::{items, text};
 use crate::policy::{Placement, Policy, Version};
-use crate::quota::{self, Measure};
+use crate::quota;
 use crate::ray::{self, RayKind};
 use crate::validate::{Report, names, suggest};
 
@@ -46,8 +46,7 @@ const JOB_DEFAULTS: &[(&str, &str)] = &[
 ];
 
 pub fn dress(kind: RayKind, mut object: Value, placement: &Placement) -> Value {
-    edit::remove_suspend(kind, &mut object);
-    edit::settle_replicas(kind, &mut object, Measure::Initial);
+    edit::prepare_for_kueue(kind, &mut object);
     edit::take_metadata(&mut object, "annotations", |key| key == ELASTIC_ANNOTATION);
     let wrapper_only = |key: &str| key.starts_with(PREFIX) || key.starts_with(kueue::PREFIX);
     let mut wrapper = edit::wrapper_for(&mut object, Admission::AppWrapper, wrapper_only);

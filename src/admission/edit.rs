@@ -29,13 +29,11 @@ pub fn take_metadata(object: &mut Value, field: &str, wanted: impl Fn(&str) -> b
     taken
 }
 
-/// Calls `edit` on the head's template and on each worker group's.
-pub fn ray_templates(kind: RayKind, object: &mut Value, mut edit: impl FnMut(&mut Value)) {
+/// Calls `edit` on the head and on each worker group.
+pub fn ray_groups(kind: RayKind, object: &mut Value, mut edit: impl FnMut(&mut Value)) {
     let Some(cluster) = object.pointer_mut(kind.cluster_pointer()) else { return };
-    edit(&mut cluster["headGroupSpec"]["template"]);
-    for group in worker_groups(cluster) {
-        edit(&mut group["template"]);
-    }
+    edit(&mut cluster["headGroupSpec"]);
+    worker_groups(cluster).iter_mut().for_each(edit);
 }
 
 /// Leaves starting and stopping to the queue. Kueue's webhook suspends what it manages as it is
@@ -48,12 +46,19 @@ pub fn remove_suspend(kind: RayKind, object: &mut Value) {
     }
 }
 
-/// Sets each group's `replicas` to the count that KubeRay will run, since quota is reserved for
-/// the written one even where it is missing or outside its bounds.
-pub fn settle_replicas(kind: RayKind, object: &mut Value, measure: Measure) {
+/// Spells out what Kueue would get wrong if it were left unsaid.
+pub fn prepare_for_kueue(kind: RayKind, object: &mut Value) {
+    remove_suspend(kind, object);
+    // Its webhook writes null for missing start parameters, which the API server then refuses.
+    ray_groups(kind, object, |group| {
+        if group["rayStartParams"].is_null() {
+            group["rayStartParams"] = Entries::new().into();
+        }
+    });
+    // It reserves quota for `replicas` as written, where KubeRay keeps them within their bounds.
     let Some(cluster) = object.pointer_mut(kind.cluster_pointer()) else { return };
     for index in 0..ray::worker_groups(cluster).len() {
-        let count = quota::replicas(cluster, &ray::worker_groups(cluster)[index], measure);
+        let count = quota::replicas(cluster, &ray::worker_groups(cluster)[index], Measure::Initial);
         worker_groups(cluster)[index]["replicas"] = count.into();
     }
 }

@@ -16,15 +16,14 @@ const ELASTIC_FEATURE: &str = "ElasticJobsViaWorkloadSlices";
 const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
 
 pub fn dress(kind: RayKind, mut object: Value, placement: &Placement) -> Value {
-    edit::remove_suspend(kind, &mut object);
-    edit::settle_replicas(kind, &mut object, Measure::Initial);
+    edit::prepare_for_kueue(kind, &mut object);
     label(&mut object, placement);
     if is_elastic(kind, &object) {
         object["metadata"]["annotations"][ELASTIC_ANNOTATION] = "true".into();
         // Kueue demands the gate on every update but adds it only at creation. A job's cluster
         // is gated when KubeRay creates it.
         if kind != RayKind::Job {
-            edit::ray_templates(kind, &mut object, add_elastic_gate);
+            edit::ray_groups(kind, &mut object, add_elastic_gate);
         }
     }
     object
@@ -43,8 +42,8 @@ fn is_elastic(kind: RayKind, object: &Value) -> bool {
         || object["metadata"]["annotations"][ELASTIC_ANNOTATION] == "true"
 }
 
-fn add_elastic_gate(template: &mut Value) {
-    let gates = &mut template["spec"]["schedulingGates"];
+fn add_elastic_gate(group: &mut Value) {
+    let gates = &mut group["template"]["spec"]["schedulingGates"];
     let gate = json!({"name": ELASTIC_GATE});
     if !items(gates).contains(&gate) {
         *gates = items(gates).iter().cloned().chain([gate]).collect();

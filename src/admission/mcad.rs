@@ -29,7 +29,7 @@ pub fn dress(
     let name = object["metadata"]["name"].clone();
     let label_pods =
         |template: &mut Value| template["metadata"]["labels"][POD_LABEL] = name.clone();
-    edit::ray_templates(kind, &mut object, label_pods);
+    edit::ray_groups(kind, &mut object, |group| label_pods(&mut group["template"]));
     if let Some(submitter) =
         object["spec"].get_mut("submitterPodTemplate").filter(|it| it.is_object())
     {

@@ -237,7 +237,7 @@ impl Queues {
                 (None, None) => return Ok(name),
             }
         }
-        let closest = lacks.into_iter().min_by_key(|lack| lack.needed - lack.room);
+        let closest = lacks.into_iter().min_by_key(|lack| lack.needed - lack.room).map(Box::new);
         Err(closest.map_or(Shortage::NoFlavor(set.name.into(), objections), Shortage::Quota))
     }
 }
@@ -247,7 +247,7 @@ enum Shortage {
     Uncovered(String),
     /// A pod set, and what rules out each flavor for it.
     NoFlavor(String, Vec<String>),
-    Quota(Lack),
+    Quota(Box<Lack>),
 }
 
 struct Lack {
@@ -269,7 +269,8 @@ impl Shortage {
                 format!("has no flavor for `{set}` in queue {queue}: {}", objections.join("; ")),
                 "change its `nodeSelector`, `affinity` or `tolerations`",
             ),
-            Self::Quota(Lack { slot: (flavor, resource), needed, room, has_choice }) => {
+            Self::Quota(lack) => {
+                let Lack { slot: (flavor, resource), needed, room, has_choice } = *lack;
                 // With one flavor, the later pod sets are bound for the same quota.
                 let total = quota::total(sets).get(&resource);
                 let needed = if has_choice { needed } else { needed.max(total) };

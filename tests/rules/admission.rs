@@ -63,6 +63,12 @@ fn quota_is_reserved_for_the_replicas_that_will_run() {
 }
 
 #[test]
+fn kueues_webhook_is_left_no_start_parameters_to_turn_into_null() {
+    let manifest = judge(cluster().with("head.rayStartParams = null"), KUEUE).accepted();
+    assert_eq!(manifest["spec"], cluster()["spec"]);
+}
+
+#[test]
 fn a_wrapper_holds_the_object_and_alone_has_the_queue_label() {
     let limited = "labels.kueue|x-k8s|io/max-exec-time-seconds = '60'";
     let wrapper = judge(cluster().with(limited), APPWRAPPER).accepted();

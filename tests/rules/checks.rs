@@ -93,7 +93,7 @@ fn a_ray_field_that_may_be_new_passes_and_a_slip_does_not() {
     let older = "{versions: {kuberay: '1.3'}}";
     judge(cluster().with("spec.upgradeStrategy.type = Recreate"), older)
         .refused("came with KubeRay 1.6");
-    judge(cluster(), older).refused("needs `rayStartParams`");
+    judge(cluster().with("head.rayStartParams = null"), older).refused("needs `rayStartParams`");
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub fn template(limits: &str) -> Value {
 
 pub fn group(name: &str) -> Value {
     let template = template("{cpu: 4, memory: 8Gi, nvidia.com/gpu: 1}");
-    json!({"groupName": name, "replicas": 2, "minReplicas": 1, "maxReplicas": 5, "template": template})
+    json!({"groupName": name, "replicas": 2, "minReplicas": 1, "maxReplicas": 5, "rayStartParams": {}, "template": template})
 }
 
 fn object(kind: &str, spec: Value) -> Value {
@@ -24,7 +24,7 @@ fn object(kind: &str, spec: Value) -> Value {
 }
 
 pub fn cluster() -> Value {
-    let head = json!({"template": template("{cpu: 1, memory: 2Gi}")});
+    let head = json!({"rayStartParams": {}, "template": template("{cpu: 1, memory: 2Gi}")});
     object("RayCluster", json!({"headGroupSpec": head, "workerGroupSpecs": [group("gpu")]}))
 }
 

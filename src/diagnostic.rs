@@ -6,6 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use serde::Serialize;
 
 use crate::error::Error;
+use crate::id::Id;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -140,6 +141,11 @@ impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.draw(&Renderer::plain()))
     }
+}
+
+/// How a diagnostic names a workload, which is the same in every environment.
+pub fn label(id: &Id) -> String {
+    format!("{} {}", id.kind, id.name).trim().into()
 }
 
 /// Sorts by place, and folds repeats of a problem into one that names all that it affects.

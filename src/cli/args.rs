@@ -8,7 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::error::Result;
 pub use crate::project::Selection;
 use crate::project::{Project, Set};
-use crate::source::Source;
+use crate::source::{Guards, Source};
 
 /// Where the definitions are read from.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -21,6 +21,8 @@ pub struct Repository {
     /// Fetch this git repository; -C then names a folder inside it
     #[arg(long, value_name = "URL")]
     pub repo: Option<String>,
+    #[command(flatten)]
+    pub guards: Guards,
 }
 
 impl Repository {
@@ -29,10 +31,10 @@ impl Repository {
     }
 
     pub fn open(&self) -> Result<Source> {
-        match &self.repo {
+        self.guards.apply(match &self.repo {
             Some(url) => Source::remote(url, self.rev.as_deref(), self.directory.as_deref()),
             None => Source::open(self.directory(), self.rev.as_deref()),
-        }
+        }?)
     }
 }
 

@@ -1,9 +1,21 @@
-use super::Exit;
-use crate::error::{Error, Result};
+//! `rayform completions`.
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::{Cli, Exit, output};
+use crate::error::Result;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "For bash, add this to ~/.bashrc: source <(rayform completions bash)")]
+pub struct Args {
+    #[arg(value_enum)]
+    shell: Shell,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    Err(Error::new("`completions` is not built yet"))
+pub fn run(args: Args) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "rayform", &mut script);
+    output::data(&script)?;
+    Ok(Exit::Fine)
 }

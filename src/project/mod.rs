@@ -1,27 +1,85 @@
 //! A rayform repository: its environments, and the definitions that render for each.
 
+mod assemble;
+pub(crate) mod definition;
+pub(crate) mod dependencies;
+pub(crate) mod environment;
+pub(crate) mod expression;
+pub(crate) mod file;
+pub(crate) mod jinja;
+pub(crate) mod keys;
+pub(crate) mod layers;
+pub(crate) mod matrix;
+mod pass;
+pub(crate) mod problem;
 mod selection;
 mod set;
+pub(crate) mod shape;
+pub(crate) mod time;
 
+use self::environment::{Environment, Settings};
+use self::file::{File, Sources};
+pub use self::keys::FileKind;
+pub use self::pass::Cache;
+use self::problem::Problems;
 pub use self::selection::{Selection, Selector};
 pub use self::set::Set;
-use crate::desired::{Desired, Target};
-use crate::diagnostic::Broken;
+use crate::desired::{Desired, Target, Workload};
+use crate::diagnostic::{Broken, Diagnostic};
 use crate::error::{Error, Result};
+pub use crate::render::Provenance;
+use crate::render::{Renderer, Templates};
 use crate::source::Tree;
+use crate::validate::{names, suggest};
+use crate::yaml::{Origin, Place};
+
+const PROJECT_FILE: &str = "rayform.yaml";
 
 pub struct Project<'a> {
     tree: &'a dyn Tree,
+    settings: Settings,
     environments: Vec<String>,
+    /// The file of each of `environments`.
+    environment_paths: Vec<String>,
+    templates: Templates,
 }
 
-/// What earlier renders of one environment produced, so that only what changed is done again.
-#[derive(Default)]
-pub struct Cache {}
-
 impl<'a> Project<'a> {
+    /// Reads what all environments share. A fault in one environment breaks only that one.
     pub fn load(tree: &'a dyn Tree) -> Result<Self, Broken> {
-        Ok(Self { tree, environments: Vec::new() })
+        let problems = &mut Problems::default();
+        let file = File::read(tree, PROJECT_FILE).map_err(|found| *found)?;
+        let settings = Settings::parse(file, Origin::Project, keys::PROJECT_FILE, problems);
+        let name = &settings.keys["project"];
+        match name.as_str() {
+            Some(text) if !text.is_empty() && names::is_label_value(text) => {}
+            Some(text) => problems
+                .error(name.at, format!("`{text}` cannot be the name of a project"))
+                .hint(names::LABEL_VALUE_RULE),
+            None => {
+                problems.missing(Place::default(), "the project has no name", "add `project: NAME`")
+            }
+        }
+        let mut found = Vec::new();
+        let (environments, environment_paths) =
+            list_environments(tree, &mut found)?.into_iter().unzip();
+        let templates = Templates::load(tree, problems)?;
+
+        let file = &*settings.file;
+        let fallback = Place { origin: Origin::Project, ..Place::default() };
+        let sources = Sources {
+            project: file,
+            environment: file,
+            workload: file,
+            sets: &[],
+            fallback,
+            confidential: false,
+        };
+        found.extend(problems.0.drain(..).map(|problem| sources.diagnostic(problem)));
+        if !found.is_empty() {
+            return Err(Broken(found));
+        }
+        Ok(Self { tree, settings, environments, environment_paths, templates })
     }
 
     /// The names of the environments, sorted.
@@ -30,12 +88,31 @@ impl<'a> Project<'a> {
     }
 
     /// The environment that `-e` asks for, or without it the only one.
-    pub fn choose(&self, _wanted: Option<&str>) -> Result<&str> {
-        Err(Error::new("rendering is not built yet"))
+    pub fn choose(&self, wanted: Option<&str>) -> Result<&str> {
+        Ok(&self.environments[self.position(wanted)?])
+    }
+
+    fn position(&self, wanted: Option<&str>) -> Result<usize> {
+        let known = || self.environments.iter().map(String::as_str);
+        let choices = || format!("choose one with -e: {}", self.environments.join(", "));
+        match wanted {
+            None if self.environments.len() == 1 => Ok(0),
+            None => Err(Error::new("this repository has several environments").hint(choices())),
+            Some(name) => known().position(|known| known == name).ok_or_else(|| {
+                Error::new(format!("there is no environment `{name}`"))
+                    .hint(suggest(name, known()).unwrap_or_else(choices))
+            }),
+        }
+    }
+
+    fn environment(&self, name: &str, sets: &[Set]) -> Result<Environment, Broken> {
+        let path = &self.environment_paths[self.position(Some(name))?];
+        let file = File::read(self.tree, path).map_err(|found| *found)?;
+        Environment::load(&self.settings, name, file, &self.environments, sets)
     }
 
     pub fn target(&self, environment: &str) -> Result<Target, Broken> {
-        Ok(self.render(environment, &[])?.target)
+        Ok(self.environment(environment, &[])?.target)
     }
 
     pub fn render(&self, environment: &str, sets: &[Set]) -> Result<Desired, Broken> {
@@ -43,9 +120,15 @@ impl<'a> Project<'a> {
     }
 
     /// Gives what `render` gives, whatever the cache was used for before.
-    pub fn render_cached(&self, _: &str, sets: &[Set], _: &mut Cache) -> Result<Desired, Broken> {
-        let _ = (self.tree, sets.iter().map(|set| (set.layer(0), &set.key)));
-        Err(Error::new("rendering is not built yet").into())
+    pub fn render_cached(
+        &self,
+        environment: &str,
+        sets: &[Set],
+        cache: &mut Cache,
+    ) -> Result<Desired, Broken> {
+        let environment = self.environment(environment, sets)?;
+        let mut rendered = pass::run(self.tree, &self.templates, &mut [(&environment, cache)])?;
+        Ok(rendered.remove(0))
     }
 
     /// One result for each of `environments`, reading every file once.
@@ -54,6 +137,61 @@ impl<'a> Project<'a> {
         environments: &[String],
         sets: &[Set],
     ) -> Vec<Result<Desired, Broken>> {
-        environments.iter().map(|environment| self.render(environment, sets)).collect()
+        let loaded: Vec<_> = environments.iter().map(|name| self.environment(name, sets)).collect();
+        let mut caches: Vec<_> = loaded.iter().map(|_| Cache::default()).collect();
+        let mut sound: Vec<_> = loaded.iter().flatten().zip(&mut caches).collect();
+        let mut rendered = pass::run(self.tree, &self.templates, &mut sound).map(Vec::into_iter);
+        let result = |environment: Result<Environment, Broken>| {
+            environment?;
+            let rendered = rendered.as_mut().map_err(|broken| broken.clone())?;
+            Ok(rendered.next().expect("each sound environment was rendered"))
+        };
+        loaded.into_iter().map(result).collect()
     }
+
+    /// Each value of a rendered workload's object, before admission, with where it was set.
+    pub fn provenance(
+        &self,
+        environment: &str,
+        sets: &[Set],
+        workload: &Workload,
+    ) -> Result<Vec<Provenance>, Broken> {
+        if workload.lifecycle.generated {
+            return Ok(Vec::new());
+        }
+        let environment = self.environment(environment, sets)?;
+        let file = File::read(self.tree, &workload.file).map_err(|found| *found)?;
+        let bundles = crate::render::Bundles::new(self.tree);
+        let renderer = Renderer::new(&environment, &self.templates, &bundles).tracing(&workload.id);
+        Ok(crate::render::file(&file, &[&renderer]).remove(0).provenance)
+    }
+}
+
+/// The name and the path of each environment, sorted.
+fn list_environments(
+    tree: &dyn Tree,
+    found: &mut Vec<Diagnostic>,
+) -> Result<Vec<(String, String)>> {
+    let files = tree.list("environments")?.unwrap_or_default().into_iter();
+    let named = files.filter_map(|entry| Some((file::stem(&entry.path)?.to_owned(), entry.path)));
+    let mut environments: Vec<_> = named.collect();
+    environments.sort();
+    for (index, (name, path)) in environments.iter().enumerate() {
+        let fault = match index.checked_sub(1).map(|previous| &environments[previous]) {
+            Some((same, other)) if same == name => {
+                Diagnostic::error(format!("the environment `{name}` is also defined in {other}"))
+            }
+            _ if name.is_empty() || !names::is_label_value(name) => {
+                Diagnostic::error(format!("`{name}` cannot be the name of an environment"))
+                    .hint(names::LABEL_VALUE_RULE.to_owned())
+            }
+            _ => continue,
+        };
+        found.push(fault.in_file(path, 0));
+    }
+    if environments.is_empty() {
+        let hint = "add environments/dev.yaml, with `namespace: NAME`".to_owned();
+        found.push(Diagnostic::error("this repository has no environments").hint(hint));
+    }
+    Ok(environments)
 }

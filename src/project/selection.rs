@@ -6,6 +6,7 @@ use std::str::FromStr;
 use crate::desired::Workload;
 use crate::error::{Error, Result};
 use crate::id::Id;
+use crate::validate::suggest;
 
 /// With no names and no selector, everything is selected.
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
@@ -57,11 +58,15 @@ impl Selection {
         let is_unknown =
             |name: &&String| !known.clone().any(|(id, matrix)| names(name, id, matrix));
         let Some(name) = self.names.iter().find(is_unknown) else { return Ok(()) };
-        Err(Error::new(format!("there is no workload `{name}`")))
+        let candidates =
+            known.flat_map(|(id, matrix)| matrix.into_iter().chain([id.name.as_str()]));
+        let hint = suggest(name.rsplit('/').next().unwrap_or(name), candidates);
+        Err(Error { message: format!("there is no workload `{name}`"), hint })
     }
 }
 
-fn names(pattern: &str, id: &Id, matrix: Option<&str>) -> bool {
+/// Whether a name as a user typed it means this workload.
+pub(super) fn names(pattern: &str, id: &Id, matrix: Option<&str>) -> bool {
     let is_kind = |kind: &str| kind.eq_ignore_ascii_case(&id.kind);
     let (scope, name) = pattern.rsplit_once('/').unwrap_or(("", pattern));
     let in_scope = match scope.split_once('/') {

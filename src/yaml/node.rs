@@ -98,6 +98,11 @@ impl Node {
         Self::map(entries)
     }
 
+    /// A map of all these fields, null or not.
+    pub fn fields<const N: usize>(fields: [(&'static str, Self); N]) -> Self {
+        Self::map(fields.map(|(key, value)| Entry::new(Text::new_static(key), value)).into())
+    }
+
     #[must_use]
     pub fn at(self, at: Place) -> Self {
         Self { at, ..self }
@@ -120,9 +125,23 @@ impl Node {
         (!self.is_null()).then_some(self)
     }
 
+    /// Null in place of an empty list or map.
+    #[must_use]
+    pub fn unless_empty(self) -> Self {
+        let is_empty = self.as_str().is_none() && self.children().next().is_none();
+        if is_empty { Self::default() } else { self }
+    }
+
     /// A scalar as it was typed.
     pub fn as_str(&self) -> Option<&str> {
         match &self.data {
+            Data::Literal(text) | Data::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn into_text(self) -> Option<Text> {
+        match self.data {
             Data::Literal(text) | Data::Text(text) => Some(text),
             _ => None,
         }
@@ -146,7 +165,8 @@ impl Node {
 
     /// Whether this is a literal whose spelling its meaning would lose, as `1.10` or `on`.
     pub fn is_ambiguous(&self) -> bool {
-        self.literal().is_some_and(|meaning| self.as_str() != Some(&meaning.to_string()))
+        let Data::Literal(word) = &self.data else { return false };
+        self.literal().is_some_and(|meaning| smol_str::format_smolstr!("{meaning}") != *word)
     }
 
     /// The items of a list; none for anything else.
@@ -165,11 +185,6 @@ impl Node {
         }
     }
 
-    /// The entries whose value is not null.
-    pub fn present_entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries().iter().filter(|entry| !entry.value.is_null())
-    }
-
     pub fn keys(&self) -> impl Iterator<Item = &str> + Clone {
         self.entries().iter().map(|entry| entry.key.as_str())
     }
@@ -181,6 +196,11 @@ impl Node {
     /// The items of a list or the values of a map.
     pub fn children(&self) -> impl Iterator<Item = &Self> {
         self.items().iter().chain(self.entries().iter().map(|entry| &entry.value))
+    }
+
+    /// Whether this or a value inside it was written at that place.
+    pub fn holds(&self, at: Place) -> bool {
+        self.at == at || self.children().any(|child| child.holds(at))
     }
 
     /// The entries, to be changed. Anything but a map becomes an empty one first.
@@ -209,6 +229,22 @@ impl Node {
             entries.len() - 1
         });
         &mut entries[index].value
+    }
+
+    /// Takes the value at a key out, leaving the key in its position.
+    pub fn take(&mut self, key: &str) -> Self {
+        if self.entry(key).is_some() { std::mem::take(self.slot(key)) } else { Self::default() }
+    }
+
+    /// Adds or replaces an entry, or removes it if the value is null.
+    pub fn set(&mut self, entry: Entry) {
+        let entries = self.entries_mut();
+        match (entries.iter().position(|known| known.key == entry.key), entry.value.is_null()) {
+            (Some(index), true) => drop(entries.remove(index)),
+            (Some(index), false) => entries[index] = entry,
+            (None, true) => {}
+            (None, false) => entries.push(entry),
+        }
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Entry> {
@@ -331,5 +367,11 @@ impl From<bool> for Node {
 impl From<u64> for Node {
     fn from(number: u64) -> Self {
         Data::Literal(smol_str::format_smolstr!("{number}")).into()
+    }
+}
+
+impl<T: Into<Node>> From<Option<T>> for Node {
+    fn from(value: Option<T>) -> Self {
+        value.map(Into::into).unwrap_or_default()
     }
 }

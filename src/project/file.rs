@@ -1,0 +1,132 @@
+//! The text of the files that are read, and how a place in one becomes a diagnostic.
+
+use std::sync::Arc;
+
+use super::Set;
+use super::problem::Problem;
+use crate::diagnostic::{Diagnostic, Excerpt};
+use crate::redact;
+use crate::source::Tree;
+use crate::yaml::{Origin, Place};
+
+const MAX_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, Default)]
+pub struct File {
+    pub path: Arc<str>,
+    pub text: String,
+}
+
+impl File {
+    pub fn read(tree: &dyn Tree, path: &str) -> Result<Self, Box<Diagnostic>> {
+        let about_file = |found: Diagnostic| Box::new(found.in_file(path, 0));
+        let bytes = tree.read(path, MAX_BYTES).map_err(|error| about_file(error.into()))?;
+        let bytes =
+            bytes.ok_or_else(|| about_file(Diagnostic::error(format!("there is no {path}"))))?;
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if malformed {
+            let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+            let found = Diagnostic::error("this is not UTF-8 text").in_file(path, line);
+            return Err(Box::new(found.hint("save the file as UTF-8".to_owned())));
+        }
+        Ok(Self { path: path.into(), text: text.into_owned() })
+    }
+
+    /// A diagnostic with the place filled in, and nothing else.
+    fn site(&self, at: Place, may_quote: bool) -> Diagnostic {
+        /// Of a longer line, such as JSON with no breaks, this much is shown on each side.
+        const SIDE: usize = 160;
+        let site = Diagnostic::default().in_file(&self.path, at.line as usize);
+        let split = self.text.split_at_checked(at.offset as usize).filter(|_| at.line > 0);
+        let Some((above, below)) = split else { return site };
+        let (above, before) = above.rsplit_once('\n').unwrap_or(("", above));
+        let column = before.chars().count() + 1;
+        let before = &before[before.ceil_char_boundary(before.len().saturating_sub(SIDE))..];
+        let after = below[..below.floor_char_boundary(SIDE)].lines().next().unwrap_or_default();
+        let text = format!("{before}{after}");
+        let is_safe = may_quote && !may_hold_secret(above.rsplit('\n').next().unwrap_or(""), &text);
+        let marked = before.len()..before.len() + token_length(before, after);
+        Diagnostic { column, excerpt: is_safe.then_some(Excerpt { text, marked }), ..site }
+    }
+}
+
+/// The part of a file's name before `.yaml`, `.yml` or `.json`; `None` for any other file.
+pub fn stem(path: &str) -> Option<&str> {
+    let (stem, extension) = path.rsplit('/').next()?.rsplit_once('.')?;
+    ["yaml", "yml", "json"]
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
+        .then_some(stem)
+}
+
+/// How much of `after` looks like one key or value.
+fn token_length(before: &str, after: &str) -> usize {
+    let closing = match after.as_bytes() {
+        [quote @ (b'"' | b'\''), rest @ ..] => rest.iter().position(|byte| byte == quote),
+        _ => None,
+    };
+    let in_flow = before.matches(['{', '[']).count() > before.matches(['}', ']']).count();
+    let ends =
+        [after.find(": "), after.find(" #"), after.find([',', '}', ']']).filter(|_| in_flow)];
+    let end = ends.into_iter().flatten().min().unwrap_or(after.len());
+    closing.map_or(after[..end].trim_end().trim_end_matches(':').len(), |index| index + 2)
+}
+
+/// Whether a line gives a value to a name such as `password`, or follows `name: PASSWORD`.
+fn may_hold_secret(previous: &str, line: &str) -> bool {
+    let names_secret = |text: &str| {
+        text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(redact::looks_secret)
+    };
+    let sets_secret = line.match_indices([':', '=']).any(|(index, _)| {
+        let key = line[..index].rsplit([' ', '{', ',']).next().unwrap_or_default();
+        let value = line[index + 1..].trim_start();
+        key != "secret" && names_secret(key) && !value.is_empty() && !value.starts_with(['{', '$'])
+    });
+    let is_variable = line.contains("value") && (names_secret(previous) || names_secret(line));
+    sets_secret || is_variable || redact::text(line) != line
+}
+
+/// The texts that the places of one workload's values refer to.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub project: &'a File,
+    pub environment: &'a File,
+    pub sets: &'a [Set],
+    pub workload: &'a File,
+    /// What stands in for a value that was not written anywhere.
+    pub fallback: Place,
+    /// The workload's document may hold a Secret, so none of it is to be quoted.
+    pub confidential: bool,
+}
+
+impl Sources<'_> {
+    pub fn site(&self, at: Place) -> Diagnostic {
+        let at = if at.origin == Origin::Generated { self.fallback } else { at };
+        match at.origin {
+            Origin::Generated => Diagnostic::default(),
+            Origin::Project => self.project.site(at, !self.confidential),
+            Origin::Environment => self.environment.site(at, !self.confidential),
+            Origin::Workload => self.workload.site(at, !self.confidential),
+            Origin::CommandLine => {
+                let key = &self.sets[at.line as usize - 1].key;
+                Diagnostic::default().in_file(&format!("--set {key}"), 0)
+            }
+        }
+    }
+
+    pub fn diagnostic(&self, problem: Problem) -> Diagnostic {
+        match &problem.template {
+            Some(template) => template.site(problem.at, true),
+            None => self.site(problem.at),
+        }
+        .describing(problem)
+    }
+}
+
+impl Diagnostic {
+    /// This place, with what is wrong there.
+    pub(crate) fn describing(self, Problem { severity, message, hint, .. }: Problem) -> Self {
+        let clean = |text: String| redact::text(&text).into_owned();
+        Self { severity, message: clean(message), hint: hint.map(clean), ..self }
+    }
+}

@@ -1,0 +1,272 @@
+//! The last step for every object, short or full: ownership, admission, and what the planner needs.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{Document, Item, Output, Renderer};
+use crate::admission;
+use crate::desired::{Lifecycle, Workload};
+use crate::diagnostic::Finding;
+use crate::id::{ENVIRONMENT_LABEL, Id, MANAGED_BY_LABEL, PROJECT_LABEL};
+use crate::json::{Json, text};
+use crate::policy::Choices;
+use crate::project::dependencies::Need;
+use crate::project::file::Sources;
+use crate::project::layers::Layers;
+use crate::project::problem::{Problems, trace};
+use crate::project::time;
+use crate::yaml::{Entry, Node, Origin};
+use crate::{ray, redact, validate};
+
+/// The kinds without a namespace that are likely to be kept beside Ray workloads. Any other
+/// kind whose name starts with `Cluster` is taken to be one too, as is the custom.
+const CLUSTER_SCOPED: [&str; 22] = [
+    "APIService",
+    "AdmissionCheck",
+    "CSIDriver",
+    "Cohort",
+    "ComputeClass",
+    "CustomResourceDefinition",
+    "DeviceClass",
+    "GatewayClass",
+    "IngressClass",
+    "MultiKueueCluster",
+    "MultiKueueConfig",
+    "Namespace",
+    "NodePool",
+    "PersistentVolume",
+    "PriorityClass",
+    "ProvisioningRequestConfig",
+    "ResourceFlavor",
+    "RuntimeClass",
+    "StorageClass",
+    "Topology",
+    "VolumeSnapshotClass",
+    "WorkloadPriorityClass",
+];
+
+fn is_cluster_scoped(Id { kind, group, .. }: &Id) -> bool {
+    CLUSTER_SCOPED.contains(&kind.as_str())
+        || kind.strip_prefix("Cluster").is_some_and(|rest| !rest.is_empty())
+        || group == "admissionregistration.k8s.io"
+        || (group == "scheduling.volcano.sh" && kind == "Queue")
+}
+
+/// An object that has been neither judged nor wrapped.
+pub struct Object {
+    pub value: Value,
+    /// The same with places, to trace findings to.
+    pub source: Node,
+    pub own: Json,
+    pub steered: Steered,
+}
+
+/// What the keys that leave no mark on the object say.
+#[derive(Default)]
+pub struct Steered {
+    pub lifecycle: Lifecycle,
+    choices: Choices,
+    /// The choices with their places, under the names that findings use for them.
+    chosen: Node,
+    depends_on: Node,
+}
+
+pub fn steer(keys: &Layers<'_>, mut choices: Choices, problems: &mut Problems) -> Steered {
+    fn named<T: DeserializeOwned>(word: &Node) -> Option<T> {
+        serde_json::from_value(word.present()?.to_json()).ok()
+    }
+    let owned = |node: &Node| node.as_str().map(String::from);
+    let chosen = Node::record(["admission", "queue", "priority"].map(|key| (key, keys.get(key))));
+    choices.admission = named(&chosen["admission"]).or(choices.admission);
+    choices.queue = owned(&chosen["queue"]).or(choices.queue);
+    choices.priority = owned(&chosen["priority"]).or(choices.priority);
+    let lifecycle = Lifecycle {
+        on_change: named(&keys.get("onChange")),
+        keep: keys.get("prune").as_bool() == Some(false),
+        suspend: keys.get("suspend").as_bool() == Some(true),
+        ..Lifecycle::default()
+    };
+    let mut steered = Steered { lifecycle, choices, chosen, depends_on: keys.get("dependsOn") };
+    steered.read_runs(keys, problems);
+    steered
+}
+
+impl Steered {
+    fn read_runs(&mut self, keys: &Layers<'_>, problems: &mut Problems) {
+        let (cron, max_parallel) = (keys.get("schedule"), keys.get("maxParallel"));
+        if max_parallel.as_u64() == Some(0) {
+            let problem = problems.error(max_parallel.at, "`maxParallel` must be at least 1");
+            problem.hint("to run nothing for now, use `suspend: true`");
+        }
+        self.lifecycle.run = keys.get("run").as_str().map(Into::into);
+        self.lifecycle.max_parallel = max_parallel.as_u64().map(|count| count as usize);
+        if !cron.is_null() {
+            self.lifecycle.schedule = time::schedule(&cron, &keys.get("timeZone"), problems);
+        }
+    }
+}
+
+/// One value of an object, and where it was set.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Provenance {
+    /// Such as `spec.workerGroupSpecs[0].replicas`.
+    pub path: String,
+    /// Masked if it is a secret.
+    pub value: Value,
+    /// `None` for what rayform or a template supplied.
+    pub file: Option<String>,
+    /// 0 for `--set`, or if there is no file.
+    pub line: usize,
+}
+
+impl Renderer<'_> {
+    /// Adds the workload to `output`, or if it has errors, its id.
+    pub(super) fn finish(
+        &self,
+        object: Object,
+        mut problems: Problems,
+        document: &Document<'_>,
+        output: &mut Output,
+    ) {
+        let need = |name: &Node| {
+            let inherited = name.at.origin < Origin::Workload;
+            Some(Need {
+                name: name.as_str()?.into(),
+                inherited,
+                site: self.sources(document).site(name.at),
+            })
+        };
+        let needs = object.steered.depends_on.items().iter().filter_map(need).collect();
+        let cluster = ray::selected_cluster(&object.value).map(Into::into);
+        let (file, line) = (document.file.path.clone(), document.node.at.line as usize);
+        let traced = self.traced.map(|id| (id, object.source.clone()));
+        let outcome = self.admit(object, (file.clone(), line), &mut problems);
+        let item = Item { outcome, needs, cluster, file, line };
+        if let Some((_, source)) = traced.filter(|(id, _)| *id == item.id()) {
+            let mut masked = source.to_json();
+            redact::manifest(&mut Value::Null, &mut masked);
+            list_values(
+                &source,
+                &masked,
+                String::new(),
+                &self.sources(document),
+                &mut output.provenance,
+            );
+        }
+        self.report(problems, Some(&item), document, output);
+        output.items.push(item);
+    }
+
+    /// The workload, or its id and the matrix that it belongs to.
+    pub(super) fn admit(
+        &self,
+        Object { mut value, source, own, steered }: Object,
+        (file, line): (Arc<str>, usize),
+        problems: &mut Problems,
+    ) -> Result<Arc<Workload>, (Id, Option<String>)> {
+        let Steered { lifecycle, choices, chosen, .. } = steered;
+        let target = &self.environment.target;
+        let id = self.claim(&mut value);
+        let label = |(key, value): (&str, &Value)| (key.to_owned(), text(value).to_owned());
+        let labels = validate::entries(&value["metadata"]["labels"]).map(label).collect();
+        let admitted =
+            admission::admit(value, &choices, &self.environment.policy, &target.namespace);
+
+        let had_errors = problems.has_errors();
+        for finding in admitted.findings {
+            let Finding { pointer, .. } = &finding;
+            let traced = trace(
+                if chosen.entry(&pointer[1.min(pointer.len())..]).is_some() {
+                    &chosen
+                } else {
+                    &source
+                },
+                pointer,
+            );
+            // What is missing may be missing only because it was refused above.
+            let is_written = traced
+                .value
+                .is_some_and(|it| it.as_str().is_some() && it.at.origin != Origin::Generated);
+            if is_written || !had_errors {
+                problems.finding(traced.at, finding);
+            }
+        }
+        if problems.has_errors() {
+            return Err((id, lifecycle.matrix));
+        }
+        let manifest = Json::new(&admitted.manifest);
+        Ok(Arc::new(Workload {
+            id,
+            api_version: text(&admitted.manifest["apiVersion"]).into(),
+            digest: manifest.digest(),
+            manifest,
+            admission: admitted.admission,
+            own,
+            labels,
+            lifecycle,
+            file,
+            line,
+        }))
+    }
+
+    /// Gives an object its namespace and its owner's labels. Metadata of the wrong shape is
+    /// left for validation to report.
+    fn claim(&self, object: &mut Value) -> Id {
+        fn map_at<'m>(
+            map: &'m mut Map<String, Value>,
+            key: &str,
+        ) -> Option<&'m mut Map<String, Value>> {
+            map.entry(key).or_insert_with(|| Map::new().into()).as_object_mut()
+        }
+        let target = &self.environment.target;
+        let mut id = Id::of(object);
+        let Some(metadata) = object.as_object_mut().and_then(|it| map_at(it, "metadata")) else {
+            return id;
+        };
+        if is_cluster_scoped(&id) {
+            metadata.remove("namespace");
+            id.namespace.clear();
+        } else if metadata.get("namespace").is_none_or(|namespace| namespace == "") {
+            metadata.insert("namespace".into(), target.namespace.as_str().into());
+            id.namespace.clone_from(&target.namespace);
+        }
+        if let Some(labels) = map_at(metadata, "labels") {
+            let owner = [
+                (MANAGED_BY_LABEL, "rayform"),
+                (PROJECT_LABEL, &target.project),
+                (ENVIRONMENT_LABEL, &target.environment),
+            ];
+            labels.extend(owner.map(|(key, value)| (key.into(), value.into())));
+        }
+        id
+    }
+}
+
+fn list_values(
+    node: &Node,
+    shown: &Value,
+    path: String,
+    sources: &Sources<'_>,
+    list: &mut Vec<Provenance>,
+) {
+    for (index, item) in node.items().iter().enumerate() {
+        list_values(item, &shown[index], format!("{path}[{index}]"), sources, list);
+    }
+    for Entry { key, value, .. } in node.entries() {
+        let path = if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
+        list_values(value, &shown[key.as_str()], path, sources, list);
+    }
+    if node.children().next().is_none() {
+        let site = (node.at.origin != Origin::Generated).then(|| sources.site(node.at));
+        let line = site.as_ref().map_or(0, |site| site.line);
+        list.push(Provenance {
+            path,
+            value: shown.clone(),
+            file: site.map(|site| site.file),
+            line,
+        });
+    }
+}

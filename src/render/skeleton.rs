@@ -1,0 +1,109 @@
+//! What a template prints, as YAML with numbered holes where the values go.
+//!
+//! Values are put in after parsing, so none can change the structure or needs escaping. And as
+//! most workloads print the very same text, it is parsed once.
+
+use std::fmt;
+
+use crate::project::jinja::MARK;
+use crate::yaml::{self, Entry, Node, Origin, Section, Text};
+
+/// The hole for the value with this index, as it appears in the printed text.
+pub struct Hole(pub usize);
+
+impl fmt::Display for Hole {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{MARK}{}{MARK}", self.0)
+    }
+}
+
+pub enum Skeleton {
+    Fixed(Node),
+    /// A hole by itself, whose value keeps its type.
+    Value(usize),
+    /// Text with holes in it.
+    Text(Text),
+    List(Vec<Skeleton>),
+    Map(Vec<(Skeleton, Skeleton)>),
+}
+
+impl Skeleton {
+    /// One for each document.
+    pub fn parse(printed: &str) -> Result<Vec<Self>, yaml::Error> {
+        let documents = yaml::read(Section::whole(printed), Origin::Generated)?;
+        Ok(documents.iter().map(|document| Self::of(document, printed)).collect())
+    }
+
+    fn of(node: &Node, printed: &str) -> Self {
+        match node.as_str() {
+            Some(text) if text.contains(MARK) => {
+                let from_here = printed.get(node.at.offset as usize..).unwrap_or_default();
+                let index = text.strip_prefix(MARK).and_then(|text| text.strip_suffix(MARK));
+                let unquoted = index.filter(|_| from_here.starts_with(MARK));
+                unquoted.and_then(|it| it.parse().ok()).map_or(Self::Text(text.into()), Self::Value)
+            }
+            _ if !node.items().is_empty() => {
+                Self::List(node.items().iter().map(|item| Self::of(item, printed)).collect())
+            }
+            _ if !node.entries().is_empty() => {
+                let entry = |Entry { key, value, .. }: &Entry| {
+                    let key = match key.contains(MARK) {
+                        true => Self::Text(key.clone()),
+                        false => Self::Fixed(Node::text(key.clone())),
+                    };
+                    (key, Self::of(value, printed))
+                };
+                Self::Map(node.entries().iter().map(entry).collect())
+            }
+            _ => Self::Fixed(node.data.clone().into()),
+        }
+    }
+
+    /// What is null is left out of its map or list, and if that leaves nothing, so is that.
+    /// `keeps_nulls` is for a patch, in which a null that is spelt out removes something.
+    pub fn fill(&self, values: &[Node], keeps_nulls: bool) -> Result<Node, &'static str> {
+        Ok(match self {
+            Self::Fixed(node) => node.clone(),
+            Self::Value(index) => values.get(*index).ok_or(DAMAGED)?.clone(),
+            Self::Text(text) => Node::text(fill_text(text, values)?),
+            Self::List(items) => {
+                let mut filled = Vec::with_capacity(items.len());
+                for item in items {
+                    filled.extend(Some(item.fill(values, keeps_nulls)?).filter(|it| !it.is_null()));
+                }
+                Node::list(filled).unless_empty()
+            }
+            Self::Map(entries) => {
+                let mut filled: Vec<Entry> = Vec::with_capacity(entries.len());
+                for (key, skeleton) in entries {
+                    let value = skeleton.fill(values, keeps_nulls)?;
+                    if value.is_null() && !(keeps_nulls && matches!(skeleton, Self::Fixed(_))) {
+                        continue;
+                    }
+                    let key = key.fill(values, false)?.into_text().unwrap_or_default();
+                    if filled.iter().any(|entry| entry.key == key) {
+                        return Err("two keys of one map came out the same");
+                    }
+                    filled.push(Entry::new(key, value));
+                }
+                Node::map(filled).unless_empty()
+            }
+        })
+    }
+}
+
+const DAMAGED: &str = "captured output was cut up; print it whole, or indent it";
+
+fn fill_text(text: &str, values: &[Node]) -> Result<String, &'static str> {
+    let mut filled = String::new();
+    for (position, piece) in text.split(MARK).enumerate() {
+        if position % 2 == 0 {
+            filled += piece;
+            continue;
+        }
+        let value = piece.parse().ok().and_then(|index: usize| values.get(index)).ok_or(DAMAGED)?;
+        let nested = "a list or a map is printed inside text; use `| tojson` or `| join`";
+        filled += if value.is_null() { "" } else { value.as_str().ok_or(nested)? };
+    }
+    Ok(filled)
+}

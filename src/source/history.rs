@@ -104,22 +104,23 @@ impl History {
     }
 
     fn order(&self, recorded: &str) -> Result<Order> {
-        let Some(recorded) = self.git.commit(recorded) else {
-            return Ok(Order::Unproved { tip: self.is_tip()? });
-        };
-        if recorded == self.head {
-            return Ok(Order::Same);
-        }
+        let recorded = self.git.commit(recorded);
         let descends = |a, b| self.git.with(|repository| repository.graph_descendant_of(a, b));
-        if descends(self.head, recorded)? {
-            return Ok(Order::Newer);
-        }
-        let older = descends(recorded, self.head)?;
+        let older = match recorded {
+            Some(recorded) if recorded == self.head => return Ok(Order::Same),
+            Some(recorded) if descends(self.head, recorded)? => return Ok(Order::Newer),
+            Some(recorded) => descends(recorded, self.head)?,
+            None => false,
+        };
         // A clone that is behind is out of date, but the remote itself may have been wound back.
-        let forced = (!older || self.remote.is_some())
-            && !self.is_on_another_branch(recorded)?
-            && self.is_tip().unwrap_or(false);
-        Ok(if older && !forced { Order::Older } else { Order::Unproved { tip: forced } })
+        let elsewhere = recorded.map_or(Ok(false), |commit| self.is_on_another_branch(commit))?;
+        if elsewhere || (older && self.remote.is_none()) {
+            return Ok(if older { Order::Older } else { Order::Unproved { tip: false } });
+        }
+        let tip = self.is_tip().unwrap_or(false);
+        // A branch that was fetched and has moved since: someone may have deployed its new tip.
+        let overtaken = self.remote.is_some() && self.reference.is_some();
+        Ok(if !tip && (older || overtaken) { Order::Older } else { Order::Unproved { tip } })
     }
 
     fn is_tip(&self) -> Result<bool> {

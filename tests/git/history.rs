@@ -41,13 +41,13 @@ fn a_shallow_clone_is_the_tip_only_while_the_remote_says_so() {
 }
 
 #[test]
-fn a_fetch_that_was_overtaken_is_not_the_tip_but_a_rewind_is() {
+fn a_fetch_that_was_overtaken_is_older_but_a_rewind_is_the_tip() {
     let repo = project();
     let server = Server::of(&repo);
     let remote = Remote::new(&server.url()).unwrap();
     let before = remote.revision("main", "").unwrap();
     let second = repo.commit("Second");
-    assert_eq!(before.order(&second), NOT_TIP);
+    assert_eq!(before.order(&second), Order::Older);
     remote.revision("main", "").unwrap();
     assert_eq!(before.order(&second), Order::Older);
     repo.git("reset -q --hard HEAD~1");

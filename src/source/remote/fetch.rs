@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use git2::{
-    AutotagOption, CertificateCheckStatus, ErrorCode, FetchOptions, Oid, ProxyOptions,
+    AutotagOption, CertificateCheckStatus, ErrorClass, ErrorCode, FetchOptions, Oid, ProxyOptions,
     RemoteCallbacks, RemoteRedirect, Repository,
 };
 
@@ -147,10 +147,13 @@ fn too_slow(limit: Duration) -> Error {
 }
 
 fn explain(error: git2::Error) -> Error {
-    match error.code() {
-        ErrorCode::Certificate => {
-            plain(error).hint("name the file of a private CA in RAYFORM_GIT_CA_FILE")
+    let hint = match error.class() {
+        ErrorClass::Ssl => Some("name the file of a private CA in RAYFORM_GIT_CA_FILE"),
+        // libssh2 has only words for a key that it cannot open.
+        ErrorClass::Ssh if error.message().contains("private key") => {
+            Some("if the key has a passphrase, put that in RAYFORM_GIT_SSH_PASSPHRASE")
         }
-        _ => plain(error),
-    }
+        _ => None,
+    };
+    Error { hint: hint.map(String::from), ..plain(error) }
 }

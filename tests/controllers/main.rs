@@ -4,4 +4,5 @@
 pub mod support;
 
 mod manifests;
+mod real;
 mod standin;

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use crate::support::lab::IMAGE;
 
 fn cluster_spec() -> Value {
-    let resources = json!({"requests": {"cpu": "1", "memory": "1Gi"}});
+    let resources = json!({"requests": {"cpu": "0.5", "memory": "1Gi"}});
     let template =
         json!({"spec": {"containers": [{"name": "ray", "image": IMAGE, "resources": resources}]}});
     json!({
-        "headGroupSpec": {"template": template},
-        "workerGroupSpecs": [{"groupName": "cpu", "replicas": 2, "template": template}],
+        "headGroupSpec": {"rayStartParams": {}, "template": template},
+        "workerGroupSpecs": [{"groupName": "cpu", "replicas": 2, "rayStartParams": {}, "template": template}],
     })
 }
 
@@ -22,7 +22,7 @@ pub fn ray(kind: &str, name: &str) -> Value {
             "rayClusterConfig": cluster_spec(),
         }),
         _ => json!({
-            "entrypoint": "python train.py",
+            "entrypoint": "sleep 600",
             "shutdownAfterJobFinishes": true,
             "rayClusterSpec": cluster_spec(),
         }),
@@ -37,6 +37,7 @@ pub fn queued(mut object: Value) -> Value {
 
 pub fn wrapped(object: Value) -> Value {
     queued(json!({
+        "apiVersion": "workload.codeflare.dev/v1beta2",
         "kind": "AppWrapper",
         "metadata": {"name": object["metadata"]["name"]},
         "spec": {"components": [{"template": object}]},

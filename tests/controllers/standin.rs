@@ -21,7 +21,7 @@ fn applying_an_admitted_cluster_conflicts_and_force_strips_its_placement() {
     );
 
     let refusal = lab.ns.try_apply(cluster.clone(), "").unwrap_err();
-    assert!(refusal.message.contains(r#"conflict with "kueue""#), "{refusal:?}");
+    assert!(refusal.message.contains(r#"with "kueue""#), "{refusal:?}");
     assert!(refusal.message.contains(".spec.workerGroupSpecs"), "{refusal:?}");
     assert_eq!(lab.ns.apply(cluster).pointer(WORKER_SELECTOR), None);
 }

@@ -7,13 +7,16 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::{Process, Request, wait_for, wait_until};
+use super::{Process, Request, path_variable, wait_for, wait_until};
 
+/// The binary that cargo built, unless `RAYFORM_TEST_BINARY` names another.
 pub fn binary() -> PathBuf {
-    // Cargo gives an example no path, but builds it one folder below the binary.
-    let beside_example =
-        || std::env::current_exe().unwrap().parent().unwrap().with_file_name("rayform");
-    option_env!("CARGO_BIN_EXE_rayform").map_or_else(beside_example, PathBuf::from)
+    path_variable("RAYFORM_TEST_BINARY")
+        .or_else(|| option_env!("CARGO_BIN_EXE_rayform").map(PathBuf::from))
+        // Cargo gives an example no path, but builds it one folder below the binary.
+        .unwrap_or_else(|| {
+            std::env::current_exe().unwrap().parent().unwrap().with_file_name("rayform")
+        })
 }
 
 /// A program in `dir` that sees no cluster, credential or git setting of the developer's.

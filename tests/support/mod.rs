@@ -12,6 +12,7 @@
 
 pub mod api;
 pub mod command;
+pub mod examples;
 pub mod lab;
 pub mod namespace;
 pub mod plane;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::api::{self, Api, RUNTIME};
-use super::unique;
+use super::{unique, wait_until};
 
 /// Shown as `create rayjobs/train`.
 #[derive(Clone, Debug)]
@@ -117,6 +118,7 @@ struct Shared {
     token: String,
     judge: Mutex<Judge>,
     log: Mutex<Vec<Request>>,
+    under_way: AtomicUsize,
 }
 
 pub struct Proxy {
@@ -133,6 +135,7 @@ impl Proxy {
             token: format!("token-{}", unique()),
             judge: Mutex::new(Arc::new(|_| Verdict::Pass)),
             log: Mutex::default(),
+            under_way: AtomicUsize::new(0),
         });
         let router = axum::Router::new().fallback(serve).with_state(shared.clone());
         let listener = api::block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -161,9 +164,10 @@ impl Proxy {
         *self.shared.judge.lock().unwrap() = Arc::new(judge);
     }
 
-    /// Lets everything pass again.
+    /// Lets everything pass again, and waits for the server to answer what has reached it.
     pub fn heal(&self) {
         self.intercept(|_| Verdict::Pass);
+        wait_until("requests to end", || self.shared.under_way.load(Ordering::SeqCst) == 0);
     }
 
     /// Every request so far, in the order of arrival.
@@ -200,14 +204,20 @@ async fn serve(State(shared): State<Arc<Shared>>, incoming: axum::extract::Reque
         return answer(Answer::Cut).await;
     };
     // In its own task, so that a request which has arrived is carried out though the client dies.
-    match tokio::spawn(relay(shared, head, body.into())).await.unwrap() {
+    shared.under_way.fetch_add(1, Ordering::SeqCst);
+    let task = tokio::spawn(async move {
+        let outcome = relay(&shared, head, body.into()).await;
+        shared.under_way.fetch_sub(1, Ordering::SeqCst);
+        outcome
+    });
+    match task.await.unwrap() {
         Ok(response) => response,
         Err(spoilt) => answer(spoilt).await,
     }
 }
 
 async fn relay(
-    shared: Arc<Shared>,
+    shared: &Shared,
     mut head: http::request::Parts,
     body: Vec<u8>,
 ) -> Result<Response, Answer> {

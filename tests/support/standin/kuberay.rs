@@ -5,7 +5,7 @@ use rayform::ray::{self, CLUSTER_LABEL, RayKind};
 use serde_json::{Value, json};
 
 use super::super::{Namespace, unique};
-use super::{children, condition, groups, name_of, now, owned_by};
+use super::{children, condition, groups, name_of, now, owned_by, through_go_types};
 
 const CLUSTER: &str = "RayCluster";
 const JOB: &str = "RayJob";
@@ -171,7 +171,7 @@ impl KubeRay {
             "serviceStatus": "Running",
             "numServeEndpoints": 1,
             "activeServiceStatus": {"rayClusterName": cluster, "applicationStatuses": applications},
-            "pendingServiceStatus": null,
+            "pendingServiceStatus": {"rayClusterName": null, "rayClusterStatus": {"head": {}}},
             "conditions": [
                 condition("Ready", true, "NonZeroServeEndpoints", ""),
                 condition("UpgradeInProgress", false, "NoPendingCluster", ""),
@@ -195,18 +195,11 @@ impl KubeRay {
         self.0.by("python-requests").json_patch(CLUSTER, cluster, operations);
     }
 
-    /// KubeRay adds its finalizer by writing back its whole Go value, with that value's empty
-    /// structs. This makes it the owner of the worker list.
+    /// KubeRay adds its finalizer by writing back the whole object, and may so come to own the
+    /// worker list.
     #[track_caller]
     fn take_up(&self, kind: RayKind, name: &str) -> Value {
-        self.0.edit(kind.as_str(), name, |object| {
-            let pointer = format!("{}/workerGroupSpecs", kind.cluster_pointer());
-            let workers = object.pointer_mut(&pointer).and_then(Value::as_array_mut);
-            for group in workers.into_iter().flatten() {
-                group.as_object_mut().unwrap().entry("scaleStrategy").or_insert(json!({}));
-                group["template"].as_object_mut().unwrap().entry("metadata").or_insert(json!({}));
-            }
-        })
+        self.0.edit(kind.as_str(), name, through_go_types)
     }
 
     /// A child cluster inherits its parent's labels and annotations, rayform's among them.

@@ -5,7 +5,7 @@ use rayform::json::{items, text};
 use serde_json::{Value, json};
 
 use super::super::{Namespace, unique};
-use super::{Group, WRAPPER, condition, groups, name_of, owned_by, place};
+use super::{Group, WRAPPER, condition, groups, name_of, owned_by, place, through_go_types};
 
 /// The node label, set to `test`, and the taint of the flavor that everything is admitted to.
 pub const FLAVOR_LABEL: &str = "example.com/flavor";
@@ -31,7 +31,12 @@ impl Kueue {
 
     #[track_caller]
     pub fn queue_because(&self, kind: &str, name: &str, message: &str) {
-        let job = self.change(kind, name, |job| set_suspend(job, true));
+        let job = self.change(kind, name, |job| {
+            set_suspend(job, true);
+            if kind != WRAPPER {
+                through_go_types(job);
+            }
+        });
         let workload = self.find(&job).unwrap_or_else(|| self.0.create(workload_for(&job)));
         let conditions = [condition("QuotaReserved", false, "Pending", message)];
         self.0.status("Workload", name_of(&workload), json!({"conditions": conditions}));

@@ -9,6 +9,7 @@ mod wrappers;
 
 use rayform::admission::Admission;
 use rayform::json::items;
+use rayform::quantity::Quantity;
 use rayform::ray::{self, RayKind};
 use serde_json::{Value, json};
 
@@ -73,6 +74,30 @@ fn groups(object: &Value) -> Vec<Group> {
         pointer: format!("{base}/workerGroupSpecs/{index}/template"),
     });
     std::iter::once(head).chain(workers).collect()
+}
+
+/// What a Ray object looks like once a controller has decoded and encoded it: empty structs appear,
+/// and quantities are spelt anew.
+fn through_go_types(object: &mut Value) {
+    let fill = |map: &mut Value, key: &str| {
+        map.as_object_mut().unwrap().entry(key).or_insert(json!({}));
+    };
+    for (index, group) in groups(object).iter().enumerate() {
+        if index > 0 {
+            let worker = group.pointer.trim_end_matches("/template");
+            fill(object.pointer_mut(worker).unwrap(), "scaleStrategy");
+        }
+        let template = object.pointer_mut(&group.pointer).unwrap();
+        fill(template, "metadata");
+        for container in template["spec"]["containers"].as_array_mut().unwrap() {
+            fill(container, "resources");
+            let sides = container["resources"].as_object_mut().unwrap().values_mut();
+            for amount in sides.filter_map(Value::as_object_mut).flat_map(|side| side.values_mut())
+            {
+                *amount = Quantity::from_value(amount).unwrap().to_string().into();
+            }
+        }
+    }
 }
 
 /// Adds a pod set's placement to a pod template.

@@ -5,7 +5,7 @@ use rayform::json::{items, text};
 use serde_json::{Value, json};
 
 use super::super::Namespace;
-use super::{WRAPPER, condition, groups, name_of, now, owned_by, place};
+use super::{Group, WRAPPER, condition, groups, name_of, now, owned_by, place};
 
 /// AppWrapper v1beta2.
 pub struct AppWrapper(Namespace);
@@ -27,6 +27,13 @@ impl AppWrapper {
             place(template, &json!({"labels": {label: name}}));
             place(template, &wrapper["spec"]["components"][0]["podSetInfos"][index]);
         }
+        let pod_set = |group: Group| {
+            let steps = group.pointer.split('/').skip(1).map(|step| match step.parse::<u8>() {
+                Ok(index) => format!("[{index}]"),
+                Err(_) => format!(".{step}"),
+            });
+            json!({"path": format!("template{}", steps.collect::<String>()), "replicas": group.pods})
+        };
         let child = self.0.create(child);
         let status = json!({
             "phase": "Running",
@@ -35,8 +42,8 @@ impl AppWrapper {
                 "apiVersion": child["apiVersion"],
                 "kind": child["kind"],
                 "name": name_of(&child),
-                "podSets": [],
-                "conditions": [condition("ResourcesDeployed", true, "ComponentCreated", "")],
+                "podSets": groups(&child).into_iter().map(pod_set).collect::<Value>(),
+                "conditions": [condition("ResourcesDeployed", true, "ComponentCreatedSuccessfully", "")],
             }],
         });
         self.0.status(WRAPPER, name, status);
@@ -55,7 +62,7 @@ impl AppWrapper {
 
     /// Takes the missing pods of a job that has shut down for a fault. While retries are left it
     /// creates the child again, which is a second run. Then it fails, and deletes the child unless
-    /// it was given a grace period.
+    /// it was given a grace period, during which it keeps its quota.
     #[track_caller]
     pub fn notice_shutdown(&self, name: &str) {
         let wrapper = self.0.get(WRAPPER, name);

@@ -11,6 +11,7 @@ use crate::desired::Desired;
 use crate::diagnostic::{self, Broken, Diagnostic};
 use crate::error::Result;
 use crate::project::Project;
+use crate::queue;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -77,6 +78,7 @@ fn check(project: &Project<'_>, args: &Args) -> Result<Report> {
     for rendered in project.render_each(&environments, &args.overrides.sets) {
         match rendered {
             Ok(mut desired) => {
+                desired.diagnostics.extend(queue::judge_repository(&desired));
                 narrow(&mut desired, &args.selection);
                 let valid = desired.workloads.iter().filter(|it| !it.lifecycle.generated);
                 report.workloads += valid.count() + desired.invalid.len();

@@ -9,11 +9,11 @@ use serde_path_to_error::Segment;
 use super::expression::{evaluate, has_expressions, resolve_vars};
 use super::file::{File, Sources};
 use super::layers::{Layers, merge};
-use super::problem::{Problems, trace};
+use super::problem::{Problems, suggestion};
 use super::shape::{Key, Shape};
 use super::{Set, keys, time};
 use crate::desired::{Target, Window};
-use crate::diagnostic::{Broken, Diagnostic};
+use crate::diagnostic::{Broken, Diagnostic, Finding};
 use crate::json::Digest;
 use crate::policy::Policy;
 use crate::validate::{self, names};
@@ -237,7 +237,7 @@ fn policy(mut keys: Node, problems: &mut Problems) -> Policy {
         let error = match serde_path_to_error::deserialize::<_, Policy>(keys.to_json_as_typed()) {
             Ok(policy) => {
                 for finding in policy.problems().into_iter().filter(|_| is_whole) {
-                    problems.finding(trace(&keys, &finding.pointer).at, finding);
+                    problems.finding(&keys, finding);
                 }
                 return policy;
             }
@@ -250,7 +250,7 @@ fn policy(mut keys: Node, problems: &mut Problems) -> Policy {
         let steps: Vec<_> = error.path().iter().map(step).collect();
         let pointer: String =
             steps.iter().map(|step| format!("/{}", step.replace('/', "~1"))).collect();
-        report_policy_error(&error.inner().to_string(), trace(&keys, &pointer).at, problems);
+        problems.finding(&keys, policy_finding(pointer, &error.inner().to_string()));
         // Reading stops at the first error, so the rest is read again without that key.
         is_whole = false;
         if steps.first().and_then(|key| keys.remove(key)).is_none() {
@@ -261,20 +261,15 @@ fn policy(mut keys: Node, problems: &mut Problems) -> Policy {
 }
 
 /// serde says "unknown field `a`, expected one of `b`, `c`", and the like.
-fn report_policy_error(error: &str, at: Place, problems: &mut Problems) {
+fn policy_finding(pointer: String, error: &str) -> Finding {
     let mut quoted = error.split('`').skip(1).step_by(2);
-    let (message, word) =
-        match (error.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.next()) {
-            (["unknown", "field"], Some(word)) => {
-                (format!("unknown key `{word}` in `policy`"), word)
-            }
-            (["unknown", "variant"], Some(word)) => {
-                (format!("`{word}` is not a possible value"), word)
-            }
-            _ => {
-                problems.error(at, format!("in `policy`: {error}"));
-                return;
-            }
-        };
-    problems.error(at, message).suggest(word, quoted);
+    let word = quoted.next().unwrap_or_default();
+    let message = if error.starts_with("unknown field") {
+        format!("unknown key `{word}` in `policy`")
+    } else if error.starts_with("unknown variant") {
+        format!("`{word}` is not a possible value")
+    } else {
+        return Finding::error(pointer, format!("in `policy`: {error}"));
+    };
+    Finding { hint: suggestion(word, quoted), ..Finding::error(pointer, message) }
 }

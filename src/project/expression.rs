@@ -86,7 +86,7 @@ impl Evaluation<'_> {
 
     fn compute(&self, source: &str, at: Place) -> Result<Node, Problem> {
         let failed = |error: minijinja::Error| {
-            let reason = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+            let reason = jinja::reason(&error);
             Problem::new(at, format!("cannot evaluate `{source}`: {reason}"))
         };
         let expression = ENVIRONMENT.compile_expression_owned(source.to_owned()).map_err(failed)?;

@@ -72,6 +72,17 @@ fn token_length(before: &str, after: &str) -> usize {
     closing.map_or(after[..end].trim_end().trim_end_matches(':').len(), |index| index + 2)
 }
 
+/// Whether text may define a Secret. It goes by words, as the text may not even be YAML.
+pub fn mentions_secret(text: &str) -> bool {
+    let is_word = |(index, word): (usize, &str)| {
+        !text[..index].ends_with(char::is_alphanumeric)
+            && !text[index + word.len()..].starts_with(char::is_alphanumeric)
+    };
+    text.contains("Secret") && text.match_indices("Secret").any(is_word)
+        || text.contains("stringData")
+        || text.contains("kind: secret")
+}
+
 /// Whether a line gives a value to a name such as `password`, or follows `name: PASSWORD`.
 fn may_hold_secret(previous: &str, line: &str) -> bool {
     let names_secret = |text: &str| {

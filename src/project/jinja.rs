@@ -20,6 +20,8 @@ pub fn environment() -> Environment<'static> {
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(FUEL));
     environment.set_debug(true);
+    // The function's own name is taken by the workload's namespace.
+    environment.add_function("mutable", minijinja::functions::namespace);
     environment.add_filter("tojson", |value: &Value| Ok(node(value)?.to_json().to_string()));
     environment.add_filter("toyaml", |value: &Value| Ok(yaml::to_string(&node(value)?.to_json())));
     environment
@@ -27,6 +29,13 @@ pub fn environment() -> Environment<'static> {
 
 pub fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, message.into())
+}
+
+pub fn reason(error: &Error) -> String {
+    match error.kind() {
+        ErrorKind::OutOfFuel => format!("it is too much work, past the limit of {FUEL} steps"),
+        kind => error.detail().map_or_else(|| kind.to_string(), str::to_owned),
+    }
 }
 
 /// minijinja's scalars cannot carry a place or a spelling, so those are noted on the side.
@@ -56,15 +65,21 @@ pub fn evaluate(
     let ambiguous = NOTES.take().ambiguous;
     let Some(first) = ambiguous.first() else { return by_meaning };
     match (by_meaning, run(true)) {
-        (Ok(by_meaning), Ok(as_text)) => reconcile(&by_meaning, &as_text, &ambiguous).ok_or_else(|| {
-            invalid(format!(
-                "the result depends on whether `{}` is text or {}; quote it where it is set, or convert it, as with `| float`",
-                first.as_str().unwrap_or_default(),
-                first.literal().unwrap_or_default()
-            ))
-        }),
+        (Ok(by_meaning), Ok(as_text)) => {
+            reconcile(&by_meaning, &as_text, &ambiguous).ok_or_else(|| ambiguity(first))
+        }
         (by_meaning, as_text) => by_meaning.or(as_text),
     }
+}
+
+fn ambiguity(literal: &Node) -> Error {
+    let (typed, meaning) =
+        (literal.as_str().unwrap_or_default(), literal.literal().unwrap_or_default());
+    let advice =
+        if meaning.is_boolean() { format!("write {meaning}") } else { "use `| float`".into() };
+    invalid(format!(
+        "the result depends on whether `{typed}` is text or {meaning}; quote it, or {advice}"
+    ))
 }
 
 /// The result with literals spelt as typed, if spelling is all that the readings differ in.
@@ -79,7 +94,7 @@ fn reconcile(by_meaning: &Node, as_text: &Node, ambiguous: &[Node]) -> Option<No
         return match by_meaning.literal() {
             Some(meaning) => Some(Node::unquoted(typed).at(as_text.at))
                 .filter(|it| it.literal() == Some(meaning)),
-            None => (respell(typed) == respell(meant)).then(|| as_text.clone()),
+            None => respell(typed).eq_ignore_ascii_case(&respell(meant)).then(|| as_text.clone()),
         };
     }
     let mut pairs = by_meaning.children().zip(as_text.children());
@@ -144,7 +159,7 @@ impl View {
             Data::Text(text) if text.contains(MARK) => invalid("text holds U+FDD0").into(),
             Data::Text(_) | Data::Literal(_) => NOTES.with_borrow_mut(|notes| {
                 let value = self.scalar();
-                if self.node.is_ambiguous() && !notes.ambiguous.contains(&self.node) {
+                if self.is_ambiguous() && !notes.ambiguous.contains(&self.node) {
                     notes.ambiguous.push(self.node.clone());
                 }
                 notes.last = Some((value.clone(), self.node));
@@ -153,8 +168,14 @@ impl View {
         }
     }
 
+    /// `True` and `FALSE` are taken at their word.
+    fn is_ambiguous(&self) -> bool {
+        let spells = |word| self.node.as_str().is_some_and(|it| it.eq_ignore_ascii_case(word));
+        self.node.is_ambiguous() && !spells("true") && !spells("false")
+    }
+
     fn scalar(&self) -> Value {
-        match self.node.literal().filter(|_| !(self.as_text && self.node.is_ambiguous())) {
+        match self.node.literal().filter(|_| !(self.as_text && self.is_ambiguous())) {
             Some(meaning) => minijinja::value::Serde(meaning).into(),
             None => self.node.as_str().into(),
         }

@@ -26,15 +26,19 @@ impl Problem {
         self.hint = Some(hint.into());
     }
 
-    /// Hints at the candidate that `word` is closest to, or else at all of them, if they are few.
     pub fn suggest<'a>(&mut self, word: &str, candidates: impl IntoIterator<Item = &'a str>) {
-        const FEW: usize = 12;
-        let candidates: Vec<_> = candidates.into_iter().collect();
-        self.hint = validate::suggest(word, candidates.iter().copied()).or_else(|| {
-            let is_few = (1..=FEW).contains(&candidates.len());
-            is_few.then(|| format!("choose from `{}`", candidates.join("`, `")))
-        });
+        self.hint = suggestion(word, candidates);
     }
+}
+
+/// Names the candidate that `word` is closest to, or else all of them, if they are few.
+pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    const FEW: usize = 12;
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    validate::suggest(word, candidates.iter().copied()).or_else(|| {
+        let is_few = (1..=FEW).contains(&candidates.len());
+        is_few.then(|| format!("choose from `{}`", candidates.join("`, `")))
+    })
 }
 
 impl From<yaml::Error> for Problem {
@@ -67,7 +71,15 @@ impl Problems {
         }
     }
 
-    pub fn finding(&mut self, at: Place, Finding { severity, message, hint, .. }: Finding) {
+    /// Adds a finding about `root`, at the place that its pointer leads to.
+    pub fn finding(&mut self, root: &Node, Finding { severity, pointer, message, hint }: Finding) {
+        let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
+        let is_about_key =
+            ["field", "key"].iter().any(|noun| message.contains(&format!("{noun} `{key}`")));
+        let entry = trace(root, parent).value.and_then(|map| map.entry(key));
+        let at =
+            entry.map(|entry| entry.at).filter(|at| is_about_key && at.origin != Origin::Generated);
+        let at = at.unwrap_or_else(|| trace(root, &pointer).at);
         self.add(Problem { severity, hint, ..Problem::new(at, message) });
     }
 

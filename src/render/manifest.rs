@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::object::{Object, steer};
 use super::{Document, Output, Renderer};
-use crate::admission::{self, Part, WRAPPER_KIND};
+use crate::admission::{self, Part};
 use crate::id::Id;
 use crate::json::Json;
 use crate::policy::Choices;
@@ -25,20 +25,26 @@ const SERVER_METADATA: [&str; 6] =
 impl Renderer<'_> {
     pub(super) fn manifest(&self, document: &Document<'_>, output: &mut Output) {
         let mut problems = Problems::default();
-        for (object, problems) in self.objects(document.node, &mut problems) {
+        for (object, problems) in self.objects(document, &mut problems) {
             self.finish(object, problems, document, output);
         }
         self.report(problems, None, document, output);
     }
 
-    fn objects(&self, written: &Node, problems: &mut Problems) -> Vec<(Object, Problems)> {
-        let environment = self.environment;
+    fn objects(&self, document: &Document<'_>, problems: &mut Problems) -> Vec<(Object, Problems)> {
+        let (environment, written) = (self.environment, document.node);
         // Asked first, as its expressions may use variables that only those environments have.
         let listed = &directives(&[written])["environments"];
         if !listed.is_null() && !is_deployed(listed, false, environment, problems) {
             return Vec::new();
         }
         let whole = evaluate(written, &environment.scope, problems);
+        if problems.has_errors() && document.confidential {
+            // A password may look like an expression by chance.
+            for problem in problems.0.iter_mut().filter(|it| !it.message.starts_with("`vars.")) {
+                problem.message = "this holds an expression that cannot be evaluated".into();
+            }
+        }
         let whole = whole.without_nulls().unwrap_or(whole);
         for key in ["apiVersion", "kind"] {
             if Shape::Text.conform(key, &whole[key], problems).is_null() {
@@ -52,7 +58,7 @@ impl Renderer<'_> {
                 vec![Part { object: value, pointer: String::new(), choices: Choices::default() }]
             }
             true => admission::take_apart(value).unwrap_or_else(|finding| {
-                problems.finding(trace(&whole, &finding.pointer).at, finding);
+                problems.finding(&whole, finding);
                 Vec::new()
             }),
         };
@@ -160,14 +166,4 @@ pub fn documents(node: &Node) -> Vec<&Node> {
         }
         false => vec![node],
     }
-}
-
-/// Whether a document or anything inside it is, or was meant to be, a Secret.
-pub fn holds_secret(node: &Node) -> bool {
-    node["kind"].as_str().is_some_and(|kind| kind.to_ascii_lowercase().contains("secret"))
-        || ["stringData", "data"]
-            .iter()
-            .any(|key| node.entry(key).is_some() && node["kind"].as_str() != Some("ConfigMap"))
-        || (node["kind"].as_str() == Some(WRAPPER_KIND) || node["kind"].is_null())
-            && node.children().any(holds_secret)
 }

@@ -108,6 +108,8 @@ impl Item {
 struct Document<'a> {
     file: &'a File,
     node: &'a Node,
+    /// It may be, or share its lines with, a Secret.
+    confidential: bool,
 }
 
 /// Renders for one environment.
@@ -127,18 +129,21 @@ pub(crate) fn file(file: &File, renderers: &[&Renderer<'_>]) -> Vec<Output> {
         |render: &dyn Fn(&Renderer<'_>) -> Output| renderers.iter().map(|it| render(it)).collect();
     let join =
         |a: Vec<Output>, b: Vec<Output>| a.into_iter().zip(b).map(|(a, b)| a.and(b)).collect();
-    let document = |node: &Node| each(&|renderer| renderer.document(&Document { file, node }));
-    let section = |section: Section<'_>| match yaml::read(section, Origin::Workload) {
-        Ok(nodes) => {
-            let documents: Vec<_> = nodes.iter().flat_map(manifest::documents).collect();
-            documents.into_par_iter().map(document).reduce_with(join)
+    let section = |section: Section<'_>| {
+        let confidential = file::mentions_secret(section.text);
+        let document =
+            |node: &Node| each(&|it| it.document(&Document { file, node, confidential }));
+        match yaml::read(section, Origin::Workload) {
+            Ok(nodes) => {
+                let documents: Vec<_> = nodes.iter().flat_map(manifest::documents).collect();
+                documents.into_par_iter().map(document).reduce_with(join)
+            }
+            Err(error) => Some(each(&|renderer| {
+                let sources =
+                    Sources { confidential, ..renderer.environment.sources(file, error.at) };
+                sources.diagnostic(error.clone().into()).into()
+            })),
         }
-        Err(error) => Some(each(&|renderer| {
-            let confidential =
-                section.text.contains("Secret") || section.text.contains("stringData");
-            let sources = Sources { confidential, ..renderer.environment.sources(file, error.at) };
-            sources.diagnostic(error.clone().into()).into()
-        })),
     };
     let outputs = yaml::sections(&file.text).into_par_iter().filter_map(section).reduce_with(join);
     outputs.unwrap_or_else(|| each(&|_| Output::default()))
@@ -292,7 +297,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn sources(&self, document: &Document<'a>) -> Sources<'a> {
-        let confidential = manifest::holds_secret(document.node);
+        let confidential = document.confidential;
         Sources { confidential, ..self.environment.sources(document.file, document.node.at) }
     }
 

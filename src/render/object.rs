@@ -9,7 +9,6 @@ use serde_json::{Map, Value};
 use super::{Document, Item, Output, Renderer};
 use crate::admission;
 use crate::desired::{Lifecycle, Workload};
-use crate::diagnostic::Finding;
 use crate::id::{ENVIRONMENT_LABEL, Id, MANAGED_BY_LABEL, PROJECT_LABEL};
 use crate::json::{Json, text};
 use crate::policy::Choices;
@@ -177,21 +176,13 @@ impl Renderer<'_> {
 
         let had_errors = problems.has_errors();
         for finding in admitted.findings {
-            let Finding { pointer, .. } = &finding;
-            let traced = trace(
-                if chosen.entry(&pointer[1.min(pointer.len())..]).is_some() {
-                    &chosen
-                } else {
-                    &source
-                },
-                pointer,
-            );
-            // What is missing may be missing only because it was refused above.
-            let is_written = traced
-                .value
-                .is_some_and(|it| it.as_str().is_some() && it.at.origin != Origin::Generated);
-            if is_written || !had_errors {
-                problems.finding(traced.at, finding);
+            let is_choice = chosen.entry(finding.pointer.trim_start_matches('/')).is_some();
+            let root = if is_choice { &chosen } else { &source };
+            // What is missing or supplied by us may be so only because a value was refused above.
+            let is_written =
+                |value: &Node| value.as_str().is_none() || value.at.origin != Origin::Generated;
+            if !had_errors || trace(root, &finding.pointer).value.is_some_and(is_written) {
+                problems.finding(root, finding);
             }
         }
         if problems.has_errors() {

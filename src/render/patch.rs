@@ -1,6 +1,6 @@
 //! `patch` and `podPatch`: maps merge, `null` removes, and lists of named things merge by name.
 
-use crate::project::problem::Problem;
+use crate::project::problem::{Problem, suggestion};
 use crate::validate::suggest;
 use crate::yaml::{Entry, Node, Origin, Place};
 
@@ -172,8 +172,9 @@ impl Patcher {
                 if !(is_optional && patch.at.origin < Origin::Workload) {
                     let mut problem =
                         Problem::new(patch.at, format!("`{list}` has no `{name}` to patch"));
-                    problem.suggest(name, known);
-                    let start = problem.hint.take().map_or_else(String::new, |hint| hint + "\n");
+                    let start = near
+                        .or_else(|| suggestion(name, known))
+                        .map_or_else(String::new, |hint| hint + "\n");
                     problem
                         .hint(format!("{start}to add one, give it in full, with `{ACTION}: add`"));
                     self.unmatched.push(problem);

@@ -73,16 +73,14 @@ pub fn value_or_source(
     let hint =
         "write {secret: NAME, key: KEY}; when overriding another source, set that one to null";
     let (Some(source), None) = (sources.next(), sources.next()) else {
-        problems.missing(*at, format!("`{key}` needs exactly one source"), hint);
+        problems.error(*at, format!("`{key}` needs exactly one source")).hint(hint);
         return ("value", Node::text(""));
     };
     let mut reference = || {
         if value["key"].is_null() {
-            problems.missing(
-                *at,
-                format!("`{key}` needs the `key` to read from its {}", source.key),
-                hint,
-            );
+            problems
+                .error(*at, format!("`{key}` needs the `key` to read from its {}", source.key))
+                .hint(hint);
         }
         Node::record([
             ("name", source.value.clone()),
@@ -130,7 +128,9 @@ pub fn volumes<'a>(
         let mut sources = value.entries().iter().filter(|entry| !is_option(entry));
         let (Some(source), None) = (sources.next(), sources.next()) else {
             let hint = "write {claim: NAME}, {emptyDir: {}} or the like; when overriding another source, set that one to null";
-            problems.missing(*at, format!("the volume at `{path}` needs exactly one source"), hint);
+            problems
+                .error(*at, format!("the volume at `{path}` needs exactly one source"))
+                .hint(hint);
             continue;
         };
         if !path.starts_with('/') {

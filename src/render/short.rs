@@ -18,7 +18,7 @@ const SUBMITTER_SIZE: &[Fallback] = &[("cpu", "500m", "1"), ("memory", "200Mi", 
 const FROM_HEAD: [&str; 6] =
     ["image", "nodeSelector", "tolerations", "affinity", "serviceAccount", "imagePullSecrets"];
 /// What means nothing for a job on an existing cluster.
-const CLUSTER_KEYS: [&str; 8] = [
+const CLUSTER_KEYS: [&str; 9] = [
     "head",
     "workers",
     "autoscaling",
@@ -27,6 +27,7 @@ const CLUSTER_KEYS: [&str; 8] = [
     "files",
     "volumes",
     "envFrom",
+    "podPatch",
 ];
 
 #[derive(Clone, PartialEq)]
@@ -208,7 +209,7 @@ impl<'a> Builder<'a> {
         {
             return Node::default();
         }
-        let at = self.keys.entry("submitter").map_or_else(Place::default, |entry| entry.at);
+        let at = self.definition.written("submitter").map_or_else(Place::default, |entry| entry.at);
         self.pod(Role::Submitter, &pod, at)
     }
 
@@ -229,7 +230,7 @@ impl<'a> Builder<'a> {
         let head_layers = std::mem::take(&mut self.head_layers);
         let pod = Layers(head_layers.iter().collect());
         self.choices.head_instance_type = pod.get("instanceType").as_str().map(Into::into);
-        let at = self.keys.entry("head").map_or_else(Place::default, |entry| entry.at);
+        let at = self.definition.written("head").map_or_else(Place::default, |entry| entry.at);
         let head = Node::fields([
             ("rayStartParams", pod::start_params(&pod, self.problems)),
             ("template", self.pod(Role::Head, &pod, at)),
@@ -357,11 +358,9 @@ fn scale(group: &Layers<'_>, autoscales: bool, problems: &mut Problems) -> [Node
     let most = max.unwrap_or(start.max(least));
     let count = start.min(most).max(least);
     if let (true, Some(_), None) = (autoscales, min, max) {
-        problems.missing(
-            min_at,
-            "this group cannot grow without `maxReplicas`",
-            "add `maxReplicas`",
-        );
+        problems
+            .error(min_at, "this group cannot grow without `maxReplicas`")
+            .hint("add `maxReplicas`");
     } else if !autoscales && replicas.is_none() && least < most {
         let message = format!("without autoscaling, this group always has {count} workers");
         problems

@@ -142,7 +142,7 @@ impl Templates {
             std::error::Error::source(*error)?.downcast_ref()
         });
         let error = causes.last().unwrap_or(error);
-        let reason = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+        let reason = jinja::reason(error);
         let at = place(error.line().unwrap_or(0), error.range().map_or(0, |range| range.start));
         let template = self.files.get(bare(error.name().unwrap_or(name))).cloned();
         Problem { template, ..Problem::new(at, format!("in a template: {reason}")) }

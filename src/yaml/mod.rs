@@ -106,7 +106,7 @@ mod tests {
         let cases = [
             ("a: 1\nb: 2\na: 3\n", "line 3: the key `a` is already set on line 1"),
             ("a: &a [*a]", "contains itself"),
-            ("a: !Ref b", "`!Ref`"),
+            ("a: !Ref b", "takes for a tag"),
             ("[a]: b", "a key must be"),
             ("<<: 1", "`<<`"),
             ("a: 1\n---\nb: 1", "line 3: a second document"),

@@ -201,8 +201,8 @@ fn scalar(word: &str, style: ScalarStyle, tag: Option<&Tag>, at: Place) -> Resul
         (Some("bool" | "int" | "float"), node @ Node { data: Data::Literal(_), .. }) => Ok(node),
         (Some("null"), node) if node.is_null() => Ok(node),
         _ => Err(Error {
-            hint: Some("quote a value that starts with `!`"),
-            ..error(format!("the tag `{}` cannot be applied here", tag.original()), at)
+            hint: Some("put it in quotes"),
+            ..error("this starts with `!`, which YAML takes for a tag", at)
         }),
     }
 }

@@ -1,0 +1,49 @@
+//! Input past a stated limit is refused, rather than worked on.
+
+use crate::fixture::{cluster, job, workload};
+
+#[test]
+fn a_file_has_a_limit_on_size_and_nesting() {
+    workload(&"#".repeat((64 << 20) + 1)).fails(&["workloads/w.yaml", "64"]);
+    cluster(&format!("patch: {}", "[".repeat(100_000))).fails(&["100 levels"]);
+    let deep = format!("{}1{}", "{a: ".repeat(97), "}".repeat(97));
+    job(&format!("affinity: {deep}")).fails(&["100 levels"]);
+}
+
+#[test]
+fn a_matrix_has_a_limit() {
+    let axes: String = (0..70).map(|axis| format!("a{axis}: [1, 2], ")).collect();
+    job(&format!("matrix: {{{axes}}}")).fails(&["more than 10000 points"]);
+}
+
+#[test]
+fn an_expression_has_a_limit_on_work_and_size() {
+    for expression in [
+        "'x' * 10000000000",
+        "range(100000) | map('string') | map('list') | list * 100000",
+        "[[range(1000)] * 1000] * 1000",
+    ] {
+        cluster(&format!("image: \"${{{{ {expression} }}}}\"")).fails(&["w.yaml:2"]);
+    }
+    let level = |n: usize| {
+        format!("  v{n}: [{}]\n", vec![format!("'${{{{ vars.v{} }}}}'", n - 1); 20].join(", "))
+    };
+    let found = cluster("")
+        .environment(&format!("vars:\n  v0: x\n{}", (1..9).map(level).collect::<String>()))
+        .diagnostics();
+    assert!(found.iter().any(|found| found.is_error()));
+}
+
+#[test]
+fn a_template_has_a_limit_on_work() {
+    let endless = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
+    let doubling = "{% set ns = mutable(text='x') %}{% for a in range(60) %}{% set ns.text = ns.text ~ ns.text %}{% endfor %}";
+    for template in [endless, doubling] {
+        cluster("")
+            .file("templates/raycluster.j2", template)
+            .fails(&["too much work", "templates/raycluster.j2"]);
+    }
+    cluster("")
+        .file("templates/raycluster.j2", "{% include 'raycluster.j2' %}")
+        .fails(&["recursion"]);
+}

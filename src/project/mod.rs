@@ -17,6 +17,8 @@ mod set;
 pub(crate) mod shape;
 pub(crate) mod time;
 
+use serde_json::Value;
+
 use self::environment::{Environment, Settings};
 use self::file::{File, Sources};
 pub use self::keys::FileKind;
@@ -25,10 +27,10 @@ use self::problem::Problems;
 pub use self::selection::{Selection, Selector};
 pub use self::set::Set;
 use crate::desired::{Desired, Target, Workload};
-use crate::diagnostic::{Broken, Diagnostic};
+use crate::diagnostic::{self, Broken, Diagnostic};
 use crate::error::{Error, Result};
 pub use crate::render::Provenance;
-use crate::render::{Renderer, Templates};
+use crate::render::{self, Bundles, Output, Purpose, Renderer, Templates};
 use crate::source::Tree;
 use crate::validate::{names, suggest};
 use crate::yaml::{Origin, Place};
@@ -161,9 +163,26 @@ impl<'a> Project<'a> {
         }
         let environment = self.environment(environment, sets)?;
         let file = File::read(self.tree, &workload.file).map_err(|found| *found)?;
-        let bundles = crate::render::Bundles::new(self.tree);
-        let renderer = Renderer::new(&environment, &self.templates, &bundles).tracing(&workload.id);
-        Ok(crate::render::file(&file, &[&renderer]).remove(0).provenance)
+        Ok(self.render_file(&environment, &file, Purpose::Provenance(&workload.id)).provenance)
+    }
+
+    /// The objects that `text` would give as the file at `path`: patched, but with no owner,
+    /// and neither judged nor wrapped.
+    pub fn preview(&self, environment: &str, path: &str, text: &str) -> Result<Vec<Value>, Broken> {
+        let file = File { path: path.into(), text: text.into() };
+        let mut output =
+            self.render_file(&self.environment(environment, &[])?, &file, Purpose::Previews);
+        diagnostic::consolidate(&mut output.diagnostics);
+        match output.diagnostics.iter().any(Diagnostic::is_error) {
+            true => Err(Broken(output.diagnostics)),
+            false => Ok(output.previews),
+        }
+    }
+
+    fn render_file(&self, environment: &Environment, file: &File, purpose: Purpose<'_>) -> Output {
+        let bundles = Bundles::new(self.tree);
+        let renderer = Renderer::new(environment, &self.templates, &bundles, purpose);
+        render::file(file, &[&renderer]).remove(0)
     }
 }
 

@@ -10,7 +10,7 @@ use super::file::{self, File};
 use crate::desired::Desired;
 use crate::diagnostic::Broken;
 use crate::json::Digest;
-use crate::render::{self, Bundles, Output, Renderer, Templates};
+use crate::render::{self, Bundles, Output, Purpose, Renderer, Templates};
 use crate::source::{Entry, Tree};
 
 /// What the last render of one environment made of each file, so that only what changed is
@@ -42,8 +42,10 @@ pub fn run(
         }
     }
     let bundles = Bundles::new(tree);
-    let renderers: Vec<_> =
-        environments.iter().map(|(it, _)| Renderer::new(it, templates, &bundles)).collect();
+    let renderers: Vec<_> = environments
+        .iter()
+        .map(|(it, _)| Renderer::new(it, templates, &bundles, Purpose::Workloads))
+        .collect();
     let renderers: Vec<_> = renderers.iter().collect();
     let is_current = |entry: &Entry, version: Digest| {
         environments.iter().all(|(_, cache)| {

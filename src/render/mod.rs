@@ -2,9 +2,9 @@
 //! so files and documents are rendered in parallel, and an unchanged file need not be again.
 
 mod files;
-mod manifest;
+pub(crate) mod manifest;
 mod object;
-mod patch;
+pub(crate) mod patch;
 mod pod;
 mod shell;
 mod short;
@@ -15,6 +15,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
+use serde_json::Value;
 
 pub(crate) use self::files::Bundles;
 use self::files::{Bundle, Stamp, remembered};
@@ -42,6 +43,7 @@ pub(crate) struct Output {
     /// The indexes of the `--set` arguments that applied.
     pub sets: Vec<usize>,
     pub provenance: Vec<Provenance>,
+    pub previews: Vec<Value>,
     /// The `files` that went into it.
     stamps: Vec<Stamp>,
 }
@@ -52,6 +54,7 @@ impl Output {
         self.diagnostics.append(&mut other.diagnostics);
         self.sets.append(&mut other.sets);
         self.provenance.append(&mut other.provenance);
+        self.previews.append(&mut other.previews);
         self.stamps.append(&mut other.stamps);
         self
     }
@@ -119,8 +122,16 @@ pub(crate) struct Renderer<'a> {
     bundles: &'a Bundles<'a>,
     /// By namespace and path.
     config_maps: Mutex<HashMap<String, (Item, Problems)>>,
-    /// The workload whose provenance is wanted.
-    traced: Option<&'a Id>,
+    purpose: Purpose<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose<'a> {
+    Workloads,
+    /// Workloads, and the provenance of this one.
+    Provenance(&'a Id),
+    /// Objects as their definitions give them, with no owner, and neither judged nor wrapped.
+    Previews,
 }
 
 /// One output for each renderer, from one reading of the file.
@@ -154,13 +165,9 @@ impl<'a> Renderer<'a> {
         environment: &'a Environment,
         templates: &'a Templates,
         bundles: &'a Bundles<'a>,
+        purpose: Purpose<'a>,
     ) -> Self {
-        Self { environment, templates, bundles, config_maps: Mutex::default(), traced: None }
-    }
-
-    /// Also lists the provenance of one workload.
-    pub fn tracing(self, id: &'a Id) -> Self {
-        Self { traced: Some(id), ..self }
+        Self { environment, templates, bundles, config_maps: Mutex::default(), purpose }
     }
 
     fn document(&self, document: &Document<'_>) -> Output {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Document, Item, Output, Renderer};
+use super::{Document, Item, Output, Purpose, Renderer};
 use crate::admission;
 use crate::desired::{Lifecycle, Workload};
 use crate::id::{ENVIRONMENT_LABEL, Id, MANAGED_BY_LABEL, PROJECT_LABEL};
@@ -130,6 +130,10 @@ impl Renderer<'_> {
         document: &Document<'_>,
         output: &mut Output,
     ) {
+        if self.purpose == Purpose::Previews {
+            output.previews.push(object.value);
+            return self.report(problems, None, document, output);
+        }
         let need = |name: &Node| {
             let inherited = name.at.origin < Origin::Workload;
             Some(Need {
@@ -141,10 +145,10 @@ impl Renderer<'_> {
         let needs = object.steered.depends_on.items().iter().filter_map(need).collect();
         let cluster = ray::selected_cluster(&object.value).map(Into::into);
         let (file, line) = (document.file.path.clone(), document.node.at.line as usize);
-        let traced = self.traced.map(|id| (id, object.source.clone()));
+        let source = object.source.clone();
         let outcome = self.admit(object, (file.clone(), line), &mut problems);
         let item = Item { outcome, needs, cluster, file, line };
-        if let Some((_, source)) = traced.filter(|(id, _)| *id == item.id()) {
+        if self.purpose == Purpose::Provenance(item.id()) {
             let mut masked = source.to_json();
             redact::manifest(&mut Value::Null, &mut masked);
             list_values(

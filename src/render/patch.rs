@@ -13,7 +13,7 @@ const ACTION: &str = "$patch";
 const RENAME: &str = "$rename";
 
 /// The fields that identify an item, for each list that is merged rather than replaced.
-fn identifiers(list: &str) -> &'static [&'static str] {
+pub fn identifiers(list: &str) -> &'static [&'static str] {
     match list {
         "workerGroupSpecs" => &["groupName"],
         "containers" | "initContainers" | "env" | "volumes" | "imagePullSecrets"

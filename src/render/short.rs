@@ -197,6 +197,9 @@ impl<'a> Builder<'a> {
     }
 
     fn submitter(&mut self, has_cluster: bool) -> Node {
+        if self.keys.entries("submitter").last().is_some_and(|entry| entry.value.is_null()) {
+            return Node::default();
+        }
         let head = Layers(self.head_layers.iter().collect());
         let mut layers = vec![Node::record(FROM_HEAD.map(|key| (key, head.get(key))))];
         let own = self.keys.under("submitter");

@@ -37,6 +37,7 @@ tolerations: [{key: spot, value: 'true'}]
 imagePullSecrets: [{name: registry}]
 restartPolicy: Never";
     assert_eq!(files.spec()["submitterPodTemplate"]["spec"], value(expected));
+    assert_eq!(job("submitter: null").spec().get("submitterPodTemplate"), None);
 }
 
 #[test]

@@ -42,6 +42,9 @@ pub struct Diagnostic {
     /// The workloads that it was met in, as one inherited value can break many.
     pub workloads: Vec<String>,
     pub environments: Vec<String>,
+    /// Set on a warning that workloads may be missing. An error always means that.
+    #[serde(skip)]
+    pub suspends_pruning: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::args::{Environment, Overrides, Repository, Selection, print_diagnostics};
 use super::{Exit, output};
 use crate::desired::{Desired, Workload};
+use crate::diagnostic::Diagnostic;
 use crate::error::{Context, Result};
 use crate::id::{ENVIRONMENT_LABEL, PROJECT_LABEL};
 use crate::project::Project;
@@ -45,7 +46,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let project = Project::load(source.tree())?;
     let desired = project.render(args.environment.choose(&project)?, &args.overrides.sets)?;
     print_diagnostics(&desired.diagnostics);
-    if !desired.is_complete() {
+    if desired.diagnostics.iter().any(Diagnostic::is_error) {
         return Ok(Exit::Failed);
     }
     let workloads = selected(&desired, &args.selection)?;
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> Result<Exit> {
         None => print(&workloads, args.format)?,
         Some(folder) => {
             let written = write_files(folder, &workloads, args.format)?;
-            if args.selection.is_everything() {
+            if args.selection.is_everything() && desired.is_complete() {
                 remove_stale(folder, &written, &desired)?;
             }
             output::note(&format!("wrote {} manifests to {}", written.len(), folder.display()));

@@ -26,23 +26,20 @@ const DEFAULT_MAX_DISRUPTIONS: u64 = 5;
 pub struct Settings {
     pub file: Arc<File>,
     pub keys: Node,
+    pub problems: Problems,
 }
 
 impl Settings {
-    pub fn parse(
-        file: File,
-        origin: Origin,
-        keys: &'static [&'static [Key]],
-        problems: &mut Problems,
-    ) -> Self {
+    pub fn parse(file: File, origin: Origin, keys: &'static [&'static [Key]]) -> Self {
+        let mut problems = Problems::default();
         let keys = match yaml::read_one(&file.text, origin) {
-            Ok(written) => Shape::Record(keys).conform_early("", &written, problems),
+            Ok(written) => Shape::Record(keys).conform_early("", &written, &mut problems),
             Err(error) => {
                 problems.add(error);
                 Node::default()
             }
         };
-        Self { file: Arc::new(file), keys }
+        Self { file: Arc::new(file), keys, problems }
     }
 }
 
@@ -104,8 +101,8 @@ impl Environment {
         siblings: &[String],
         sets: &[Set],
     ) -> Result<Self, Broken> {
-        let problems = &mut Problems::default();
-        let own = Settings::parse(file, Origin::Environment, keys::ENVIRONMENT_FILE, problems);
+        let own = Settings::parse(file, Origin::Environment, keys::ENVIRONMENT_FILE);
+        let problems = &mut Problems([&project.problems.0[..], &own.problems.0].concat());
         let layers = Layers(vec![&project.keys, &own.keys]);
         let (vars, set_layers) = apply_sets(layers.get("vars"), sets, problems);
         let scope_with = |vars| {

@@ -44,9 +44,14 @@ impl File {
         let before = &before[before.ceil_char_boundary(before.len().saturating_sub(SIDE))..];
         let after = below[..below.floor_char_boundary(SIDE)].lines().next().unwrap_or_default();
         let text = format!("{before}{after}");
-        let is_safe = may_quote && !may_hold_secret(above.rsplit('\n').next().unwrap_or(""), &text);
+        let previous = above.rsplit('\n').next().unwrap_or_default();
+        let is_invisible = ['\u{a0}', '\u{200b}', '\u{202f}', '\u{3000}'];
+        let hint = (text.contains(is_invisible) || previous.contains(is_invisible)).then(|| {
+            "there is a no-break or other unusual space here; type a plain one".to_owned()
+        });
+        let is_safe = may_quote && !may_hold_secret(previous, &text);
         let marked = before.len()..before.len() + token_length(before, after);
-        Diagnostic { column, excerpt: is_safe.then_some(Excerpt { text, marked }), ..site }
+        Diagnostic { column, hint, excerpt: is_safe.then_some(Excerpt { text, marked }), ..site }
     }
 }
 
@@ -138,6 +143,6 @@ impl Diagnostic {
     /// This place, with what is wrong there.
     pub(crate) fn describing(self, Problem { severity, message, hint, .. }: Problem) -> Self {
         let clean = |text: String| redact::text(&text).into_owned();
-        Self { severity, message: clean(message), hint: hint.map(clean), ..self }
+        Self { severity, message: clean(message), hint: self.hint.or(hint.map(clean)), ..self }
     }
 }

@@ -23,7 +23,7 @@ use self::environment::{Environment, Settings};
 use self::file::{File, Sources};
 pub use self::keys::FileKind;
 pub use self::pass::Cache;
-use self::problem::Problems;
+
 pub use self::selection::{Selection, Selector};
 pub use self::set::Set;
 use crate::desired::{Desired, Target, Workload};
@@ -49,9 +49,9 @@ pub struct Project<'a> {
 impl<'a> Project<'a> {
     /// Reads what all environments share. A fault in one environment breaks only that one.
     pub fn load(tree: &'a dyn Tree) -> Result<Self, Broken> {
-        let problems = &mut Problems::default();
         let file = File::read(tree, PROJECT_FILE).map_err(|found| *found)?;
-        let settings = Settings::parse(file, Origin::Project, keys::PROJECT_FILE, problems);
+        let settings = Settings::parse(file, Origin::Project, keys::PROJECT_FILE);
+        let problems = &mut settings.problems.clone();
         let name = &settings.keys["project"];
         match name.as_str() {
             Some(text) if !text.is_empty() && names::is_label_value(text) => {}
@@ -78,7 +78,7 @@ impl<'a> Project<'a> {
             confidential: false,
         };
         found.extend(problems.0.drain(..).map(|problem| sources.diagnostic(problem)));
-        if !found.is_empty() {
+        if found.iter().any(Diagnostic::is_error) {
             return Err(Broken(found));
         }
         Ok(Self { tree, settings, environments, environment_paths, templates })

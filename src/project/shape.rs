@@ -137,7 +137,14 @@ impl Check<'_> {
                 let only = self.value(item, name, node).unwrap_or_else(|| node.clone());
                 Some(if only.is_null() { only } else { Node::list(vec![only]) })
             }
-            (Shape::Map(value), Data::Map(_)) => {
+            (Shape::Map(value), Data::Map(entries)) => {
+                for blank in
+                    entries.iter().filter(|it| it.is_blank() && !matches!(value, Shape::Any))
+                {
+                    let message = format!("`{}` has no value, so it is left out", blank.key);
+                    let hint = "write \"\" or {} for an empty one, or null to remove it on purpose";
+                    self.problems.warning(blank.at, message).hint(hint);
+                }
                 return node.with_children(|entry, child| self.value(value, &entry?.key, child));
             }
             (Shape::Record(keys) | Shape::Open(keys), Data::Map(_)) => {

@@ -23,7 +23,7 @@ pub use self::object::Provenance;
 use self::object::{Object, Steered, steer};
 pub(crate) use self::templates::Templates;
 use crate::desired::Workload;
-use crate::diagnostic::{self, Diagnostic};
+use crate::diagnostic::{self, Diagnostic, Severity};
 use crate::id::Id;
 use crate::json::Json;
 use crate::project::definition::{Definition, Draft};
@@ -138,6 +138,17 @@ pub(crate) enum Purpose<'a> {
 pub(crate) fn file(file: &File, renderers: &[&Renderer<'_>]) -> Vec<Output> {
     let each =
         |render: &dyn Fn(&Renderer<'_>) -> Output| renderers.iter().map(|it| render(it)).collect();
+    if file.text.trim().is_empty() {
+        // It may be half written, and what it held must not be taken for removed.
+        let found = Diagnostic::error("this file is empty, so nothing is pruned for now")
+            .in_file(&file.path, 0);
+        let found =
+            found.hint("to remove its workloads, delete it; to keep it, add a comment".to_owned());
+        return each(&|_| {
+            Diagnostic { severity: Severity::Warning, suspends_pruning: true, ..found.clone() }
+                .into()
+        });
+    }
     let join =
         |a: Vec<Output>, b: Vec<Output>| a.into_iter().zip(b).map(|(a, b)| a.and(b)).collect();
     let section = |section: Section<'_>| {

@@ -96,6 +96,7 @@ mod tests {
     fn files_as_editors_save_them_read_like_clean_ones() {
         let text = "\u{feff}# top\r\n---\r\n---\r\na: |\r\n  x\r\n  y\r\n...\r\n---\r\n# none\r\n";
         assert_eq!(parse_all(text).unwrap(), [json!({"a": "x\ny\n"})]);
+        assert_eq!(parse("a: |\n  x"), parse("a: |\n  x\n"));
     }
 
     #[test]

@@ -60,6 +60,12 @@ impl Entry {
     pub fn new(key: impl Into<Text>, value: Node) -> Self {
         Self { key: key.into(), at: value.at, value }
     }
+
+    /// Whether a file has nothing after the key, rather than a `null` that is spelt out.
+    pub fn is_blank(&self) -> bool {
+        let is_in_file = !matches!(self.at.origin, Origin::Generated | Origin::CommandLine);
+        self.value.is_null() && self.value.at == self.at && is_in_file
+    }
 }
 
 static NULL: Node =

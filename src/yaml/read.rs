@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_saphyr::granit_parser::{
-    ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput, Tag,
+    ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput, StructureStyle,
+    Tag,
 };
 
 use super::{Data, Entry, Error, Node, Origin, Place, Text};
@@ -54,7 +55,7 @@ pub fn sections(text: &str) -> Vec<Section<'_>> {
 pub fn read(section: Section<'_>, origin: Origin) -> Result<Vec<Node>, Error> {
     let mut options = Options::default();
     options.emit_comments = false;
-    options.block_scalar_eof_without_line_feed = true;
+
     let parser = Parser::new_from_str_with_options(section.text, options);
     let mut reader = Reader { parser, section, origin, anchors: HashMap::new(), aliased: 0 };
     let mut documents = Vec::new();
@@ -104,7 +105,7 @@ impl<'a> Reader<'a> {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, at, depth),
             _ if depth >= MAX_DEPTH => return Err(too_deep(at)),
             Event::SequenceStart { .. } => self.list(depth + 1)?,
-            Event::MappingStart { .. } => self.map(depth + 1)?,
+            Event::MappingStart { style, .. } => self.map(style, depth + 1)?,
             _ => return Err(error("a value is missing", at)),
         }
         .at(at);
@@ -137,7 +138,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn map(&mut self, depth: usize) -> Result<Node, Error> {
+    fn map(&mut self, style: StructureStyle, depth: usize) -> Result<Node, Error> {
         let (mut entries, mut merged) = (Vec::new(), Vec::new());
         loop {
             let (event, at) = self.next()?;
@@ -149,7 +150,16 @@ impl<'a> Reader<'a> {
                 _ => (self.other_key(event, at, depth)?, false),
             };
             let (event, value_at) = self.next()?;
-            let value = self.node(event, value_at, depth)?;
+            let is_omitted = event.scalar().is_some_and(|(_, style)| style.is_omitted());
+            if is_omitted && style == StructureStyle::Flow && self.origin != Origin::Generated {
+                // This is what `{a:1}` and `{a: b,c}` come to, and null is never what they mean.
+                let hint = "put a space after each `:`, and quotes around a value that has a comma";
+                return Err(Error {
+                    hint: Some(hint),
+                    ..error("YAML reads this as a key with no value", at)
+                });
+            }
+            let value = self.node(event, if is_omitted { at } else { value_at }, depth)?;
             if merges { merged.push(value) } else { entries.push(Entry { key, at, value }) }
         }
         refuse_duplicates(&entries)?;
@@ -171,6 +181,9 @@ impl<'a> Reader<'a> {
             ErrorKind::RecursionLimitExceeded => return too_deep(self.place(found.marker())),
             _ if line.starts_with("<<<<<<<") || self.section.text.contains("\n<<<<<<< ") => {
                 Some("this file has a merge conflict that is not resolved")
+            }
+            _ if self.section.text.trim_start().starts_with("```") => {
+                Some("remove the Markdown fences")
             }
             _ if line.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces"),
             _ if line.contains("${{") => Some(

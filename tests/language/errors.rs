@@ -73,6 +73,28 @@ fn a_key_that_belongs_elsewhere_says_where() {
 }
 
 #[test]
+fn what_yaml_would_silently_misread_is_reported() {
+    cluster("labels: {team:nlp}").fails(&["put a space after"]);
+    cluster("env: {GPUS: 0,1}").fails(&["a value that has a comma", "w.yaml:2:15"]);
+    cluster("image:\u{a0}ray\nname: a").fails(&["no-break"]);
+    workload("```yaml\nkind: RayCluster\n```").fails(&["Markdown"]);
+    let root = "project: a\ndefaults:\n  image: a\n  labels:\n    team:";
+    let found =
+        cluster("env:\n  A:\nworkers:\n  small:\nhead:").file("rayform.yaml", root).diagnostics();
+    assert_eq!(
+        found.iter().map(|it| (it.line, it.is_error())).collect::<Vec<_>>(),
+        [(5, false), (3, false), (5, false)]
+    );
+}
+
+#[test]
+fn an_empty_file_is_not_taken_for_a_removal() {
+    let found = workload("\n").diagnostics();
+    assert!(!found[0].is_error() && found[0].suspends_pruning);
+    assert!(workload("# kind: RayCluster").desired().is_complete());
+}
+
+#[test]
 fn a_repository_that_lacks_its_basics_says_so() {
     cluster("").file("rayform.yaml", "").fails(&["add `project: NAME`"]);
     cluster("").file("environments/dev.yaml", "").fails(&["no namespace", "environments/dev.yaml"]);

@@ -119,7 +119,7 @@ fn own_notices_an_edit_to_a_patch_that_an_override_patches_too() {
 #[test]
 fn moving_a_file_changes_nothing() {
     let here = cluster("name: w");
-    let there = workload("").file("workloads/a/b/other.yml", "kind: RayCluster\nname: w");
+    let there = workload("# Nothing.").file("workloads/a/b/other.yml", "kind: RayCluster\nname: w");
     assert_eq!(here.named("w").manifest, there.named("w").manifest);
     assert_eq!(here.named("w").own, there.named("w").own);
 }
@@ -151,7 +151,7 @@ fn the_target_has_defaults_and_can_be_inherited() {
     assert_eq!((&*target.state_namespace, target.max_disruptions, target.context), ("ml", 5, None));
 
     let root = "project: demo\nnamespace: ml-${{ environment }}\nsafety: {windows: [{schedule: 0 22 * * *, duration: 2h}]}";
-    let files = workload("")
+    let files = workload("# Nothing.")
         .file("rayform.yaml", root)
         .file("environments/dev.yaml", "context: east\nsafety: {maxDisruptions: 0}");
     let target = files.desired().target;

@@ -104,7 +104,7 @@ fn files_as_people_save_them_render_like_clean_ones() {
         ("w.yaml", format!("apiVersion: v1\nkind: List\nitems:\n- {json}").into()),
     ];
     for (name, content) in variants {
-        let files = workload("")
+        let files = workload("# Nothing.")
             .file(&format!("workloads/sub/{name}"), content)
             .file("workloads/README.md", "#");
         assert_eq!(files.named("w").manifest, expected, "{name}");

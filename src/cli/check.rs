@@ -13,6 +13,9 @@ use crate::error::Result;
 use crate::project::Project;
 use crate::queue;
 
+/// Environments that share one reading of the files, and are in memory together.
+const ENVIRONMENTS_AT_ONCE: usize = 4;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -75,7 +78,8 @@ fn check(project: &Project<'_>, args: &Args) -> Result<Report> {
     let environments = args.environment.choose_all(project)?;
     let mut report = Report::default();
     let mut known = Vec::new();
-    for rendered in project.render_each(&environments, &args.overrides.sets) {
+    let batches = environments.chunks(ENVIRONMENTS_AT_ONCE);
+    for rendered in batches.flat_map(|batch| project.render_each(batch, &args.overrides.sets)) {
         match rendered {
             Ok(mut desired) => {
                 desired.diagnostics.extend(queue::judge_repository(&desired));
@@ -83,15 +87,14 @@ fn check(project: &Project<'_>, args: &Args) -> Result<Report> {
                 let valid = desired.workloads.iter().filter(|it| !it.lifecycle.generated);
                 report.workloads += valid.count() + desired.invalid.len();
                 report.diagnostics.append(&mut desired.diagnostics);
-                known.push(desired);
+                let ids = desired.workloads.iter().filter(|_| !args.selection.names.is_empty());
+                known.extend(ids.map(|it| (it.id.clone(), it.lifecycle.matrix.clone())));
             }
             Err(Broken(mut diagnostics)) => report.diagnostics.append(&mut diagnostics),
         }
     }
     if !report.diagnostics.iter().any(Diagnostic::is_error) {
-        let workloads = known.iter().flat_map(|desired| &desired.workloads);
-        args.selection
-            .require_known(workloads.map(|it| (&it.id, it.lifecycle.matrix.as_deref())))?;
+        args.selection.require_known(known.iter().map(|(id, matrix)| (id, matrix.as_deref())))?;
     }
     Ok(Report { environments, ..report })
 }

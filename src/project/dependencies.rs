@@ -11,6 +11,7 @@ use crate::yaml::Place;
 
 /// Dependencies in one environment, as a matrix that depends on a matrix multiplies them.
 const MAX_EDGES: usize = 1_000_000;
+const MAX_HINTS: usize = 50;
 
 /// A name in `dependsOn`.
 #[derive(Clone, Debug)]
@@ -67,7 +68,13 @@ pub fn resolve(members: &[Member<'_>]) -> Graph {
             };
             match found {
                 Ok(found) => edges.extend(found),
-                Err(problem) => graph.faults.push((index, need.site.clone().describing(problem))),
+                Err(mut problem) => {
+                    // Looking through all names for each of thousands of faults would take minutes.
+                    if problem.hint.is_none() && graph.faults.len() < MAX_HINTS {
+                        problem.suggest(&need.name, members.iter().map(|it| it.id.name.as_str()));
+                    }
+                    graph.faults.push((index, need.site.clone().describing(problem)));
+                }
             }
         }
         edges.sort_unstable();
@@ -98,9 +105,7 @@ fn find(
         (index != from || need.inherited, id.ray_kind().is_some(), id.namespace == own.namespace)
     };
     let Some(best) = found.iter().map(|index| rank(*index)).max() else {
-        let mut problem = problem(format!("there is no workload `{name}` in this environment"));
-        problem.suggest(name, members.iter().map(|member| member.id.name.as_str()));
-        return Err(problem);
+        return Err(problem(format!("there is no workload `{name}` in this environment")));
     };
     found.retain(|index| rank(*index) == best);
     let first = members[found[0]].id;

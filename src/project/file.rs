@@ -36,11 +36,15 @@ impl File {
     fn site(&self, at: Place, may_quote: bool) -> Diagnostic {
         /// Of a longer line, such as JSON with no breaks, this much is shown on each side.
         const SIDE: usize = 160;
+        /// How far back the start of the line is looked for.
+        const REACH: usize = 4096;
         let site = Diagnostic::default().in_file(&self.path, at.line as usize);
         let split = self.text.split_at_checked(at.offset as usize).filter(|_| at.line > 0);
         let Some((above, below)) = split else { return site };
+        let above = &above[above.ceil_char_boundary(above.len().saturating_sub(REACH))..];
         let (above, before) = above.rsplit_once('\n').unwrap_or(("", above));
-        let column = before.chars().count() + 1;
+        let column =
+            if before.len() + size_of::<char>() < REACH { before.chars().count() + 1 } else { 0 };
         let before = &before[before.ceil_char_boundary(before.len().saturating_sub(SIDE))..];
         let after = below[..below.floor_char_boundary(SIDE)].lines().next().unwrap_or_default();
         let text = format!("{before}{after}");

@@ -15,6 +15,10 @@ pub const MAX_BYTES: usize = 16 << 20;
 /// Reserved by Unicode for a program's internal use. Templates mark what they print with it.
 pub const MARK: char = '\u{fdd0}';
 
+pub fn is_marked(text: &str) -> bool {
+    !text.is_ascii() && text.contains(MARK)
+}
+
 pub fn environment() -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -156,7 +160,7 @@ impl View {
         match &self.node.data {
             Data::Null => ().into(),
             Data::List(_) | Data::Map(_) => Value::from_object(self),
-            Data::Text(text) if text.contains(MARK) => invalid("text holds U+FDD0").into(),
+            Data::Text(text) if is_marked(text) => invalid("text holds U+FDD0").into(),
             Data::Text(_) | Data::Literal(_) => NOTES.with_borrow_mut(|notes| {
                 let value = self.scalar();
                 if self.is_ambiguous() && !notes.ambiguous.contains(&self.node) {

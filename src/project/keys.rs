@@ -1,12 +1,10 @@
 //! Every key of every file: its name, its shape, and the words that editors show for it.
 
-use serde_json::{Value, json};
-
 use super::shape::Shape::{
     Any, Count, Duration, Either, Flag, List, Map, OneOf, Open, Record, Text, Typed,
 };
-use super::shape::{Key, Shape, all, key, record_schema};
-use crate::policy::Policy;
+use super::shape::{Key, Shape, all, key};
+
 use crate::ray::RayKind;
 
 pub const KINDS: &[&str] = &["RayCluster", "RayJob", "RayService"];
@@ -253,7 +251,7 @@ const SERVICE: &[Key] = &[
 const NAME: &[Key] = &[key("name", Text, "By default the file's name.")];
 
 /// What only a document itself can say.
-const HEADER: &[Key] = &[
+pub const HEADER: &[Key] = &[
     key("kind", OneOf(KINDS), "What the workload is."),
     key(
         "overrides",
@@ -261,6 +259,8 @@ const HEADER: &[Key] = &[
         "By environment: keys that differ there.",
     ),
 ];
+
+pub const WORKLOAD_FILE: &[&[Key]] = &[HEADER, NAME, STEERING, WORKLOAD, POD, JOB, RUNS, SERVICE];
 
 /// The keys of any kind, for a layer that many workloads share.
 pub const SHARED: Shape = Record(&[STEERING, WORKLOAD, POD, JOB, RUNS, SERVICE]);
@@ -300,7 +300,7 @@ const ENVIRONMENT: &[Key] = &[
     key("vars", Map(&Any), "Values for ${{ vars.NAME }}."),
     key("defaults", SHARED, "Any workload key; one that does not apply to a kind is skipped."),
     key("profiles", Map(&GROUP), "Named sizes and placements for a head or worker group."),
-    key("policy", Typed(policy_schema), "How work is admitted, and what it may do."),
+    key("policy", Typed(super::schema::policy), "How work is admitted, and what it may do."),
     key(
         "safety",
         Record(&[&[
@@ -316,63 +316,6 @@ pub const PROJECT_FILE: &[&[Key]] = &[
     &[key("project", Text, "With the environment's name, the owner of what is applied.")],
     ENVIRONMENT,
 ];
-
-fn policy_schema() -> Value {
-    let settings = schemars::generate::SchemaSettings::draft07().with(|settings| {
-        settings.inline_subschemas = true;
-        settings.meta_schema = None;
-    });
-    settings.into_generator().into_root_schema_for::<Policy>().to_value()
-}
-
-/// The kinds of file that have a JSON Schema.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum FileKind {
-    /// workloads/**/*.yaml
-    Workload,
-    /// environments/*.yaml
-    Environment,
-    /// rayform.yaml
-    Project,
-}
-
-impl FileKind {
-    pub const ALL: [Self; 3] = [Self::Workload, Self::Environment, Self::Project];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Workload => "workload",
-            Self::Environment => "environment",
-            Self::Project => "project",
-        }
-    }
-
-    pub fn schema(self) -> Value {
-        let mut schema = match self {
-            Self::Environment => record_schema(ENVIRONMENT_FILE, false),
-            Self::Project => record_schema(PROJECT_FILE, false),
-            Self::Workload => workload_schema(),
-        };
-        schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
-        schema["title"] = format!("rayform {}", self.as_str()).into();
-        schema
-    }
-}
-
-fn workload_schema() -> Value {
-    let mut short =
-        record_schema(&[HEADER, NAME, STEERING, WORKLOAD, POD, JOB, RUNS, SERVICE], false);
-    let keys_of = |name: &&str| {
-        let keys = all(of_kind(RayKind::named(name)?)).chain(HEADER).map(|key| key.name);
-        Some(json!({
-            "if": {"properties": {"kind": {"const": name}}},
-            "then": {"propertyNames": {"enum": keys.collect::<Vec<_>>()}},
-        }))
-    };
-    short["allOf"] = KINDS.iter().filter_map(keys_of).collect();
-    short["required"] = json!(["kind"]);
-    json!({"if": {"required": ["apiVersion"]}, "then": {"required": ["kind"]}, "else": short})
-}
 
 /// What to tell someone who used a key that makes sense, but not here.
 pub fn advice(name: &str, is_known: impl Fn(&str) -> bool) -> Option<String> {

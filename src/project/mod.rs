@@ -12,6 +12,7 @@ pub(crate) mod layers;
 pub(crate) mod matrix;
 mod pass;
 pub(crate) mod problem;
+mod schema;
 mod selection;
 mod set;
 pub(crate) mod shape;
@@ -21,8 +22,8 @@ use serde_json::Value;
 
 use self::environment::{Environment, Settings};
 use self::file::{File, Sources};
-pub use self::keys::FileKind;
 pub use self::pass::Cache;
+pub use self::schema::FileKind;
 
 pub use self::selection::{Selection, Selector};
 pub use self::set::Set;

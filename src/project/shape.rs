@@ -1,6 +1,6 @@
 //! What each key may hold. One description both checks the files and gives their JSON Schemas.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::expression::OPEN;
 use super::keys;
@@ -60,33 +60,6 @@ impl Shape {
         Check { problems, defers: true }.value(self, name, node).unwrap_or_else(|| node.clone())
     }
 
-    /// Null, which removes a value, and an expression are allowed everywhere.
-    pub fn schema(&self) -> Value {
-        let expression = json!({"type": "string", "pattern": r"\$\{\{"});
-        let strict = match self {
-            Self::Any => return json!({}),
-            Self::Text => return json!({"type": ["string", "number", "boolean", "null"]}),
-            Self::Duration => return json!({"type": ["string", "integer", "null"]}),
-            Self::Typed(schema) => return schema(),
-            Self::Either(short, long) => return json!({"anyOf": [short.schema(), long.schema()]}),
-            Self::List(item) => {
-                let list = json!({"type": "array", "items": item.schema()});
-                return json!({"anyOf": [list, item.schema()]});
-            }
-            Self::Flag => json!({"type": ["boolean", "null"]}),
-            Self::Count => json!({"type": ["integer", "null"], "minimum": 0}),
-            Self::OneOf(words) => {
-                json!({"enum": words.iter().copied().map(Some).chain([None]).collect::<Vec<_>>()})
-            }
-            Self::Map(value) => {
-                json!({"type": ["object", "null"], "additionalProperties": value.schema()})
-            }
-            Self::Record(keys) => record_schema(keys, false),
-            Self::Open(keys) => record_schema(keys, true),
-        };
-        json!({"anyOf": [strict, expression]})
-    }
-
     fn expectation(&self) -> String {
         match self {
             Self::Text => "text".into(),
@@ -97,16 +70,6 @@ impl Shape {
             _ => "a map".into(),
         }
     }
-}
-
-pub fn record_schema(keys: &'static [&'static [Key]], open: bool) -> Value {
-    let property = |key: &Key| {
-        let mut schema = key.shape.schema();
-        schema["description"] = key.about.into();
-        (key.name, schema)
-    };
-    let properties: Value = all(keys).map(property).collect();
-    json!({"type": ["object", "null"], "properties": properties, "additionalProperties": open})
 }
 
 struct Check<'p> {

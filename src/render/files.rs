@@ -116,8 +116,10 @@ fn load(tree: &dyn Tree, path: &str) -> Result<Bundle> {
     }
     let path = parts.join("/");
     let (folder, entries, is_single) = match tree.list(&path)? {
-        Some(entries) => (path.as_str(), entries, false),
-        None => {
+        Some(entries) if entries.iter().all(|entry| entry.path != path) => {
+            (path.as_str(), entries, false)
+        }
+        _ => {
             let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
             let mut siblings = tree.list(folder)?.unwrap_or_default();
             siblings.retain(|entry| entry.path == path);

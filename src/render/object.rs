@@ -21,11 +21,14 @@ use crate::yaml::{Entry, Node, Origin};
 use crate::{ray, redact, validate};
 
 /// The kinds without a namespace that are likely to be kept beside Ray workloads. Any other
-/// kind whose name starts with `Cluster` is taken to be one too, as is the custom.
-const CLUSTER_SCOPED: [&str; 22] = [
+/// kind whose name starts with `Cluster` is taken to be one too, unless it is given a namespace.
+const CLUSTER_SCOPED: [&str; 25] = [
     "APIService",
     "AdmissionCheck",
     "CSIDriver",
+    "ClusterQueue",
+    "ClusterRole",
+    "ClusterRoleBinding",
     "Cohort",
     "ComputeClass",
     "CustomResourceDefinition",
@@ -47,9 +50,10 @@ const CLUSTER_SCOPED: [&str; 22] = [
     "WorkloadPriorityClass",
 ];
 
-fn is_cluster_scoped(Id { kind, group, .. }: &Id) -> bool {
+fn is_cluster_scoped(Id { kind, group, namespace, .. }: &Id) -> bool {
     CLUSTER_SCOPED.contains(&kind.as_str())
-        || kind.strip_prefix("Cluster").is_some_and(|rest| !rest.is_empty())
+        || (namespace.is_empty()
+            && kind.strip_prefix("Cluster").is_some_and(|rest| !rest.is_empty()))
         || group == "admissionregistration.k8s.io"
         || (group == "scheduling.volcano.sh" && kind == "Queue")
 }

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use crate::project::jinja::MARK;
+use crate::project::jinja::{MARK, is_marked};
 use crate::yaml::{self, Entry, Node, Origin, Section, Text};
 
 /// The hole for the value with this index, as it appears in the printed text.
@@ -24,7 +24,7 @@ pub enum Skeleton {
     /// Text with holes in it.
     Text(Text),
     List(Vec<Skeleton>),
-    Map(Vec<(Skeleton, Skeleton)>),
+    Map(Vec<(Text, Skeleton)>),
 }
 
 impl Skeleton {
@@ -46,13 +46,7 @@ impl Skeleton {
                 Self::List(node.items().iter().map(|item| Self::of(item, printed)).collect())
             }
             _ if !node.entries().is_empty() => {
-                let entry = |Entry { key, value, .. }: &Entry| {
-                    let key = match key.contains(MARK) {
-                        true => Self::Text(key.clone()),
-                        false => Self::Fixed(Node::text(key.clone())),
-                    };
-                    (key, Self::of(value, printed))
-                };
+                let entry = |it: &Entry| (it.key.clone(), Self::of(&it.value, printed));
                 Self::Map(node.entries().iter().map(entry).collect())
             }
             _ => Self::Fixed(node.data.clone().into()),
@@ -75,16 +69,19 @@ impl Skeleton {
             }
             Self::Map(entries) => {
                 let mut filled: Vec<Entry> = Vec::with_capacity(entries.len());
+                let mut has_computed_keys = false;
                 for (key, skeleton) in entries {
                     let value = skeleton.fill(values, keeps_nulls)?;
                     if value.is_null() && !(keeps_nulls && matches!(skeleton, Self::Fixed(_))) {
                         continue;
                     }
-                    let key = key.fill(values, false)?.into_text().unwrap_or_default();
-                    if filled.iter().any(|entry| entry.key == key) {
-                        return Err("two keys of one map came out the same");
-                    }
+                    has_computed_keys |= is_marked(key);
+                    let key =
+                        if is_marked(key) { fill_text(key, values)?.into() } else { key.clone() };
                     filled.push(Entry::new(key, value));
+                }
+                if has_computed_keys && yaml::duplicate(&filled).is_some() {
+                    return Err("two keys of one map came out the same");
                 }
                 Node::map(filled).unless_empty()
             }

@@ -88,14 +88,15 @@ impl Templates {
         let sources = files.clone();
         environment
             .set_loader(move |name| Ok(sources.get(bare(name)).map(|file| file.text.clone())));
-        // What is added up front is found without the lock that guards what is loaded on demand.
         let mut templates = Self { environment, files, digest };
-        for (name, file) in templates.files.clone().iter() {
-            if !name.starts_with(BUILT_IN_PREFIX)
-                && let Err(error) =
-                    templates.environment.add_template_owned(name.clone(), file.text.clone())
+        for (name, text) in BUILT_IN {
+            templates.environment.add_template(name, text).expect("our own templates compile");
+        }
+        for (name, file) in own {
+            if let Err(error) =
+                templates.environment.add_template_owned(name.clone(), file.text.clone())
             {
-                problems.add(templates.problem(name, &error));
+                problems.add(templates.problem(&name, &error));
             }
         }
         Ok(templates)
@@ -176,7 +177,7 @@ fn place(line: usize, offset: usize) -> Place {
 
 /// Prints a hole in the place of a value. What a macro or a block printed is passed through.
 fn print(output: &mut Output, _: &mut State, value: &Value) -> Result<(), Error> {
-    if let Some(text) = value.as_str().filter(|text| value.is_safe() || text.contains(MARK)) {
+    if let Some(text) = value.as_str().filter(|text| value.is_safe() || jinja::is_marked(text)) {
         return Ok(output.write_str(text)?);
     }
     let node = if value.is_undefined() { Node::default() } else { jinja::node(value)? };

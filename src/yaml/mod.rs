@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::node::{Data, Entry, Node, Origin, Place, Size, Text};
-pub use self::read::{MAX_DEPTH, Section, read, sections};
+pub use self::read::{MAX_DEPTH, Section, duplicate, read, sections};
 
 /// Text that is not valid YAML, or is past a limit.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -146,13 +146,6 @@ impl Node {
         }
     }
 
-    pub fn into_text(self) -> Option<Text> {
-        match self.data {
-            Data::Literal(text) | Data::Text(text) => Some(text),
-            _ => None,
-        }
-    }
-
     pub fn as_bool(&self) -> Option<bool> {
         self.literal()?.as_bool()
     }

@@ -162,7 +162,13 @@ impl<'a> Reader<'a> {
             let value = self.node(event, if is_omitted { at } else { value_at }, depth)?;
             if merges { merged.push(value) } else { entries.push(Entry { key, at, value }) }
         }
-        refuse_duplicates(&entries)?;
+        // kubectl lets the last one win, which silently drops what its author may have meant.
+        if let Some([first, second]) = duplicate(&entries) {
+            let message =
+                format!("the key `{}` is already set on line {}", first.key, first.at.line);
+            let hint = Some("remove one, or put `---` between two documents");
+            return Err(Error { hint, ..error(message, second.at) });
+        }
         merge_into(&mut entries, &merged)?;
         Ok(Node::map(entries))
     }
@@ -220,22 +226,16 @@ fn scalar(word: &str, style: ScalarStyle, tag: Option<&Tag>, at: Place) -> Resul
     }
 }
 
-/// kubectl lets the last one win, which silently drops what its author may have meant.
-fn refuse_duplicates(entries: &[Entry]) -> Result<(), Error> {
+/// The first two entries that have the same key.
+pub fn duplicate(entries: &[Entry]) -> Option<[&Entry; 2]> {
     /// Up to this many keys, comparing all pairs is quicker than hashing.
     const FEW: usize = 32;
     let mut seen = (entries.len() > FEW).then(HashSet::new);
-    for (index, entry) in entries.iter().enumerate() {
-        if seen.as_mut().is_none_or(|seen| !seen.insert(&entry.key))
-            && let Some(first) = entries[..index].iter().find(|other| other.key == entry.key)
-        {
-            let message =
-                format!("the key `{}` is already set on line {}", entry.key, first.at.line);
-            let hint = Some("remove one, or put `---` between two documents");
-            return Err(Error { hint, ..error(message, entry.at) });
-        }
-    }
-    Ok(())
+    entries.iter().enumerate().find_map(|(index, entry)| {
+        let may_repeat = seen.as_mut().is_none_or(|seen| !seen.insert(&entry.key));
+        let earlier = if may_repeat { &entries[..index] } else { &[] };
+        Some([earlier.iter().find(|other| other.key == entry.key)?, entry])
+    })
 }
 
 /// Adds what the values of `<<` hold and `entries` lacks.

@@ -40,8 +40,9 @@ fn every_key_is_in_the_manual() {
             }
         }
         let alternatives = schema["anyOf"].as_array().into_iter().flatten();
-        let nested =
-            ["else", "items", "additionalProperties"].into_iter().filter_map(|key| schema.get(key));
+        let nested = ["then", "else", "items", "additionalProperties"]
+            .into_iter()
+            .filter_map(|key| schema.get(key));
         alternatives.chain(nested).for_each(|inner| keys(inner, found));
     }
     let schemas = FileKind::ALL.map(FileKind::schema);

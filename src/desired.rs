@@ -85,6 +85,30 @@ pub struct Workload {
     pub line: usize,
 }
 
+impl Workload {
+    /// Changes whenever anything does that could call for a write or a run. Holds and approvals
+    /// are tied to it.
+    pub fn content(&self) -> Digest {
+        let run = self.lifecycle.run.as_deref().unwrap_or_default();
+        self.digest.and(self.own.as_str()).and(run)
+    }
+
+    /// The fixed `jobId` of a job on an existing cluster, which outlives the run.
+    pub fn shared_job_id(&self) -> Option<String> {
+        let manifest = self.manifest.parse();
+        let job = crate::admission::unwrap(&manifest);
+        crate::ray::selected_cluster(job)?;
+        job["spec"]["jobId"].as_str().map(str::to_owned)
+    }
+}
+
+impl Lifecycle {
+    /// The value of `run`, as the ledger keeps it.
+    pub fn token(&self) -> Option<Digest> {
+        self.run.as_ref().map(Digest::of)
+    }
+}
+
 /// The keys that steer the planner and leave no mark on the manifest.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lifecycle {

@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::json::text;
 use crate::ray::{self, RayKind};
 
+/// rayform's name in `managedFields`.
+pub const MANAGER: &str = "rayform";
 /// Set to `rayform` on everything rendered, wrappers and the objects inside them alike.
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 pub const PROJECT_LABEL: &str = "rayform.dev/project";
@@ -39,7 +41,7 @@ impl Id {
     }
 
     pub fn of(manifest: &Value) -> Self {
-        let group = text(&manifest["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group);
+        let group = group_of(text(&manifest["apiVersion"]));
         let metadata = &manifest["metadata"];
         Self::new(
             group,
@@ -47,6 +49,11 @@ impl Id {
             text(&metadata["namespace"]),
             text(&metadata["name"]),
         )
+    }
+
+    /// The name that selects this workload and no other.
+    pub fn path(&self) -> String {
+        format!("{}/{}/{}", self.kind, self.namespace, self.name)
     }
 
     pub fn ray_kind(&self) -> Option<RayKind> {
@@ -70,4 +77,9 @@ impl fmt::Display for Id {
             namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
         }
     }
+}
+
+/// The group of an `apiVersion`; empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.rsplit_once('/').map_or("", |(group, _)| group)
 }

@@ -1,1 +1,353 @@
+//! The one driver behind `diff`, `sync` and the daemon: look, plan, and act in rounds.
 
+mod report;
+mod revision;
+mod rounds;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::Notify;
+
+pub use report::{Done, Ended, Progress, Report};
+pub use revision::render;
+use revision::{Renders, Standing};
+
+use crate::cluster::lease::Lease;
+use crate::cluster::{Cluster, Executor, Observer, Outcome, Resource, Store};
+use crate::desired::{Desired, Target};
+use crate::error::{Context, Error, Result};
+use crate::id::Id;
+use crate::ledger::{Head, Ledger};
+use crate::plan::{self, Gate, Hold, Intent, Plan};
+use crate::source::{Revision, Source};
+
+/// How long to wait for another sync to end.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Reconciles one environment. Kept between passes, it reads only what has changed. If the
+/// target's project, state namespace or cluster changes, make a new one.
+pub struct Reconciler {
+    session: Session,
+    lease: Lease,
+}
+
+/// All of a reconciler but its Lease, which is renewed alongside the work.
+struct Session {
+    cluster: Cluster,
+    store: Store,
+    observer: Observer,
+    renders: Renders,
+    /// Replacements whose old object has been deleted, and whose new one is still to come.
+    replacing: BTreeMap<Id, Done>,
+    stop: Stop,
+}
+
+/// Asks a sync to end once its batch is confirmed, which leaves no run in doubt.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub fn request(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_requested(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// What to reconcile.
+#[derive(Clone)]
+pub struct Request {
+    pub source: Source,
+    pub desired: Arc<Desired>,
+    pub intent: Intent,
+}
+
+/// A request as judged against the ledger, and its plan.
+struct Pass {
+    revision: Revision,
+    standing: Standing,
+    intent: Intent,
+    plan: Plan,
+}
+
+impl Reconciler {
+    pub fn new(cluster: Cluster, target: &Target) -> Self {
+        let store = Store::new(cluster.clone(), target);
+        let lease = Lease::new(cluster.clone(), &target.state_namespace, store.name());
+        let observer = Observer::new(cluster.clone());
+        let (renders, replacing, stop) = Default::default();
+        Self { session: Session { cluster, store, observer, renders, replacing, stop }, lease }
+    }
+
+    pub fn stop_on(&mut self, stop: Stop) {
+        self.session.stop = stop;
+    }
+
+    /// From now on, watches stand in for lists. The result is notified when a pass may find news.
+    pub fn watch(&mut self) -> Arc<Notify> {
+        self.session.observer.watch()
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.session.cluster
+    }
+
+    /// The name of the sync Lease, and the stem of the state's ConfigMaps.
+    pub fn state_name(&self) -> &str {
+        self.session.store.name()
+    }
+
+    /// The ledger as of the last pass.
+    pub fn ledger(&self) -> &Ledger {
+        self.session.store.ledger()
+    }
+
+    pub async fn read_ledger(&mut self) -> Result<&Ledger> {
+        self.refresh().await?;
+        Ok(self.ledger())
+    }
+
+    /// What a sync would do. Writes nothing.
+    pub async fn plan(&mut self, request: &Request) -> Result<Report> {
+        let pass = self.look(request).await?;
+        Ok(self.session.report(request, pass))
+    }
+
+    /// The plan, with whatever the server would refuse as problems. Writes nothing.
+    pub async fn rehearse(&mut self, request: &Request) -> Result<Report> {
+        let mut pass = self.look(request).await?;
+        let steps: Vec<_> = pass.plan.steps.iter().collect();
+        let outcomes = Executor::rehearse(&self.session.cluster, &steps).await.into_iter();
+        let mut refused: BTreeMap<Id, Error> = outcomes
+            .filter_map(|(step, outcome)| match outcome {
+                Outcome::Failed(error) => Some((step.id.clone(), error)),
+                Outcome::Done | Outcome::Conflict => None,
+            })
+            .collect();
+        // A namespace that this sync would create is not there for a dry run.
+        let is_coming = |id: &Id| {
+            pass.plan.get(&namespace_id(&id.namespace)).is_some_and(|it| it.object.is_none())
+        };
+        refused.retain(|id, _| !is_coming(id));
+        for step in &mut pass.plan.steps {
+            step.problem = refused.remove(&step.id).or(step.problem.take());
+        }
+        Ok(self.session.report(request, pass))
+    }
+
+    /// Makes the cluster match. With nothing to do it writes nothing, not even the Lease.
+    pub async fn sync(
+        &mut self,
+        request: &Request,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Report> {
+        let pass = self.look(request).await?;
+        if pass.standing.overtaken_by.is_some() || !self.session.has_work(&pass) {
+            if pass.standing.overtaken_by.is_none() {
+                self.session.take_records(&pass.plan);
+            }
+            return Ok(self.session.report(request, pass));
+        }
+        self.session.create_state_namespace(&pass).await?;
+        let mut has_waited = false;
+        self.lease
+            .acquire(PATIENCE, |holder| {
+                has_waited = true;
+                progress(Progress::Waiting(holder));
+            })
+            .await?;
+        let outcome = self.sync_as_holder(request, pass, has_waited, progress).await;
+        self.release().await;
+        outcome
+    }
+
+    /// Changes the pauses or the pins.
+    pub async fn amend(&mut self, change: impl FnOnce(&mut Head)) -> Result<()> {
+        self.refresh().await?;
+        self.lease.acquire(PATIENCE, |_| {}).await?;
+        let outcome = async {
+            self.refresh().await?;
+            let store = &mut self.session.store;
+            store.amend(change);
+            if store.is_unsaved() {
+                store.reserve(0);
+            }
+            store.save().await
+        }
+        .await;
+        self.release().await;
+        outcome
+    }
+
+    async fn sync_as_holder(
+        &mut self,
+        request: &Request,
+        mut pass: Pass,
+        has_waited: bool,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Report> {
+        // The plan was made without the Lease, so another sync may have come between.
+        if self.refresh().await? || has_waited {
+            pass = self.session.judge(request, pass.revision).await?;
+        }
+        if pass.standing.overtaken_by.is_some() {
+            return Ok(self.session.report(request, pass));
+        }
+        let lost = Stop::default();
+        let keep = async {
+            self.lease.keep().await;
+            lost.request();
+            std::future::pending().await
+        };
+        let report = tokio::select! {
+            biased;
+            never = keep => never,
+            report = self.session.run_rounds(request, pass, &lost, progress) => report?,
+        };
+        match lost.is_requested() {
+            true => Err(Error::new("the sync was cut short: its Lease could not be renewed")
+                .hint("sync again")),
+            false => Ok(report),
+        }
+    }
+
+    async fn release(&mut self) {
+        if !self.ledger().is_new {
+            self.lease.note_state();
+        }
+        self.lease.release().await;
+    }
+
+    async fn look(&mut self, request: &Request) -> Result<Pass> {
+        let source = request.source.clone();
+        let revision = tokio::task::spawn_blocking(move || source.revision());
+        self.refresh().await?;
+        // Listing needs no answer from git, which may have a whole working tree to compare.
+        self.session.observer.begin();
+        if let Err(wants) = plan::plan(
+            &request.desired,
+            self.session.observer.observed(),
+            self.ledger(),
+            &request.intent,
+            Timestamp::now(),
+        ) {
+            self.session.observer.fetch(wants).await;
+        }
+        let revision = revision.await.context(|| "cannot read git")??;
+        self.session.judge_observed(request, revision).await
+    }
+
+    /// True if the stored ledger was not the one in memory.
+    async fn refresh(&mut self) -> Result<bool> {
+        let has_changed = self.session.store.refresh().await?;
+        // Someone who may only read can do without the Lease, and cannot act on the answer.
+        if has_changed
+            && self.ledger().is_new
+            && self.lease.remembers_state().await.or_else(|failure| {
+                if failure.code == Some(403) { Ok(false) } else { Err(failure) }
+            })?
+        {
+            self.session.store.presume_lost();
+        }
+        Ok(has_changed)
+    }
+}
+
+impl Session {
+    async fn judge(&mut self, request: &Request, revision: Revision) -> Result<Pass> {
+        self.observer.begin();
+        self.judge_observed(request, revision).await
+    }
+
+    async fn judge_observed(&mut self, request: &Request, revision: Revision) -> Result<Pass> {
+        let (source, desired, head) =
+            (request.source.clone(), request.desired.clone(), self.store.ledger().head.clone());
+        let (mut renders, judged) = (std::mem::take(&mut self.renders), revision.clone());
+        let judging = tokio::task::spawn_blocking(move || {
+            (revision::judge(&source, &judged, desired, &head, &mut renders), renders)
+        });
+        let standing;
+        (standing, self.renders) = judging.await.context(|| "cannot read git")?;
+        let mut standing = standing?;
+
+        let mut intent = request.intent.clone();
+        intent.unproved = intent.unproved.or(standing.unproved.clone());
+        intent.trailers.append(&mut standing.trailers);
+        intent.failed.append(&mut standing.failed);
+        let mut plan = self.plan(&standing.desired, &intent).await;
+        if let Some(why) = standing.unproved.as_ref().filter(|_| standing.overtaken_by.is_some()) {
+            let changes = plan.steps.iter_mut().flat_map(|step| &mut step.changes);
+            changes.for_each(|change| change.gate = Gate::Held(Hold::Unproved(why.clone())));
+        }
+        let known = plan.steps.iter().map(|step| (&step.id, step.matrix()));
+        let known = known.chain(standing.desired.invalid.iter().map(|id| (id, None)));
+        for names in intent.approve.iter().chain([&intent.selection]) {
+            names.require_known(known.clone())?;
+        }
+        Ok(Pass { revision, standing, intent, plan })
+    }
+
+    async fn plan(&mut self, desired: &Desired, intent: &Intent) -> Plan {
+        loop {
+            match plan::plan(
+                desired,
+                self.observer.observed(),
+                self.store.ledger(),
+                intent,
+                Timestamp::now(),
+            ) {
+                Ok(plan) => return plan,
+                Err(wants) => self.observer.fetch(wants).await,
+            }
+        }
+    }
+
+    fn has_work(&self, pass: &Pass) -> bool {
+        let Pass { standing, plan, .. } = pass;
+        let is_work = |step: &plan::Step| {
+            step.next().is_some() || self.store.is_news(&step.id, step.record.as_ref())
+        };
+        // A first sync that can do nothing, for want of a CRD say, leaves nothing behind.
+        let advances = standing.commit.is_some() && !self.store.ledger().is_new;
+        advances
+            || plan.is_lost != self.store.ledger().is_lost
+            || self.store.needs_repair()
+            || plan.steps.iter().any(is_work)
+    }
+
+    /// The Lease and the ledger need their namespace before anything else can be done.
+    async fn create_state_namespace(&mut self, pass: &Pass) -> Result<()> {
+        let step = pass.plan.get(&namespace_id(&pass.standing.desired.target.state_namespace));
+        let Some(workload) =
+            step.filter(|step| step.object.is_none()).and_then(|step| step.workload.as_ref())
+        else {
+            return Ok(());
+        };
+        let namespaces = Resource { is_namespaced: false, ..Resource::regular("v1", "Namespace") };
+        match self.cluster.create(&namespaces, &workload.manifest.parse(), false).await {
+            Err(failure) if !failure.is_conflict() => Err(failure.into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn report(&self, request: &Request, pass: Pass) -> Report {
+        Report {
+            environment: request.desired.target.environment.clone(),
+            cluster: self.cluster.name().into(),
+            revision: pass.revision,
+            overtaken_by: pass.standing.overtaken_by,
+            plan: Arc::new(pass.plan),
+            ..Report::default()
+        }
+    }
+}
+
+fn namespace_id(name: &str) -> Id {
+    Id::new("", "Namespace", "", name)
+}

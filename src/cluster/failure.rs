@@ -1,0 +1,95 @@
+//! Why a request failed, whether it may have taken effect, and what to do about it.
+
+use serde_json::Value;
+
+use crate::error::Error;
+use crate::json::text;
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// `None` if no answer came.
+    pub code: Option<u16>,
+    /// The `reason` of the server's Status.
+    pub reason: String,
+    /// Whether the request certainly changed nothing.
+    pub is_definite: bool,
+    pub error: Error,
+}
+
+/// What a request was for, in the terms of RBAC.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt<'a> {
+    pub cluster: &'a str,
+    pub verb: &'a str,
+    pub resource: &'a str,
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+impl Failure {
+    pub(super) fn answered(attempt: Attempt, code: u16, body: &[u8]) -> Self {
+        let Attempt { cluster, verb, resource, namespace, name } = attempt;
+        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let said =
+            status["message"].as_str().map_or_else(|| format!("HTTP status {code}"), str::to_owned);
+        let place =
+            if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") };
+        // The only two answers that are told apart by their words: the codes are shared.
+        let lacks_right = code == 403 && (said.contains(" cannot ") || verb == "list");
+        let webhook_is_down = code == 500 && said.contains("failed calling webhook");
+
+        let error = match code {
+            401 => Error::new(format!("{cluster} does not accept your credentials")).hint("sign in again, or check the kubeconfig"),
+            403 if lacks_right => Error::new(format!("you may not {verb} {resource}{place} on {cluster}"))
+                .hint(format!("ask for the right to `{verb}` `{resource}`; `rayform install` prints a Role with all that is needed")),
+            404 if status["details"]["kind"] == "namespaces" && !namespace.is_empty() => {
+                Error::new(format!("namespace {namespace} does not exist on {cluster}"))
+                    .hint(format!("create it: kubectl create namespace {namespace}"))
+            }
+            _ => {
+                let object = if name.is_empty() { resource.to_owned() } else { format!("{resource} {name}") };
+                Error::new(format!("cannot {verb} {object}{place}: {said}"))
+            }
+        };
+        let is_definite = (code < 500 && code != 408) || webhook_is_down;
+        Self { code: Some(code), reason: text(&status["reason"]).into(), is_definite, error }
+    }
+
+    pub(super) fn unanswered(cluster: &str, cause: &(dyn std::error::Error + 'static)) -> Self {
+        let causes = || std::iter::successors(Some(cause), |cause| cause.source());
+        let was_refused = causes()
+            .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
+            .any(|cause| cause.kind() == std::io::ErrorKind::ConnectionRefused);
+        let root = causes().last().unwrap_or(cause);
+        Self { is_definite: was_refused, ..Self::silent(cluster, &root.to_string()) }
+    }
+
+    pub(super) fn silent(cluster: &str, cause: &str) -> Self {
+        let error = Error::new(format!("cannot reach {cluster}: {cause}")).hint(
+            "check that the cluster is up, and that KUBECONFIG and --context name the right one",
+        );
+        Self { code: None, reason: String::new(), is_definite: false, error }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code == Some(404)
+    }
+
+    /// The object changed, came or went since it was read.
+    pub fn is_conflict(&self) -> bool {
+        self.code == Some(409)
+    }
+
+    /// Hides what a server may echo of the manifest that it was sent.
+    #[must_use]
+    pub fn scrubbed(mut self, manifest: &Value) -> Self {
+        self.error.message = crate::redact::scrub(&self.error.message, manifest);
+        self
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        failure.error
+    }
+}

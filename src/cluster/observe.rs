@@ -1,0 +1,166 @@
+//! Fetches what the planner wants to see, and keeps it for as long as it stays true.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+use tokio::sync::Notify;
+
+use super::watch::Watches;
+use super::{Cluster, Failure, Resource};
+use crate::live::{Listing, Live, Observed, Scope, Want};
+
+/// Requests in flight at once.
+pub(super) const CONCURRENCY: usize = 32;
+/// One list is cheaper than reading more than this share of it by name.
+const LIST_SHARE: usize = 5;
+
+pub struct Observer {
+    cluster: Cluster,
+    observed: Observed,
+    watches: Option<Watches>,
+}
+
+enum Fetched {
+    List(Option<Resource>, Vec<Live>),
+    /// A whole list, fetched for the sake of these names.
+    Full(Vec<String>, Vec<Live>),
+    Object(String, Option<Arc<Live>>),
+}
+
+impl Observer {
+    pub fn new(cluster: Cluster) -> Self {
+        Self { cluster, observed: Observed::default(), watches: None }
+    }
+
+    pub fn observed(&self) -> &Observed {
+        &self.observed
+    }
+
+    /// From now on, watches stand in for lists. The result is notified of each change.
+    pub fn watch(&mut self) -> Arc<Notify> {
+        self.watches.get_or_insert_with(Watches::default).changed()
+    }
+
+    /// Starts a pass: what was seen earlier is brought up to date, or is to be listed again.
+    pub fn begin(&mut self) {
+        for listing in self.observed.listings_mut() {
+            listing.age();
+            let is_current = self.watches.as_ref().is_some_and(|watches| watches.catch_up(listing));
+            if !is_current || listing.error.is_some() {
+                listing.expire();
+            }
+        }
+    }
+
+    /// Takes in the answer to a write; with none, the object must be read again.
+    pub(super) fn note(&mut self, scope: &Scope, name: &str, answer: Option<Arc<Live>>) {
+        match answer {
+            Some(answer) => self.observed.entry(scope).answer(name, Some(answer)),
+            None => self.observed.entry(scope).mark_stale(name),
+        }
+    }
+
+    /// Never fails: what cannot be read is marked as unreadable.
+    pub async fn fetch(&mut self, wants: Vec<Want>) {
+        let mut reads = BTreeMap::<Scope, Vec<String>>::new();
+        let mut jobs = Vec::new();
+        for want in wants {
+            match want {
+                Want::List(scope) => jobs.push((scope, None)),
+                Want::Read(scope, name) => reads.entry(scope).or_default().push(name),
+            }
+        }
+        for (scope, mut names) in reads {
+            names.sort_unstable();
+            names.dedup();
+            let listing = self.observed.entry(&scope);
+            if names.len() > CONCURRENCY.max(listing.objects().len() / LIST_SHARE) {
+                jobs.push((scope, Some(names)));
+            } else {
+                jobs.extend(names.into_iter().map(|name| (scope.clone(), Some(vec![name]))));
+            }
+        }
+
+        let cluster = self.cluster.clone();
+        let mut answers = stream::iter(jobs)
+            .map(|(scope, names): (Scope, Option<Vec<String>>)| {
+                let cluster = cluster.clone();
+                // A task each, so that long lists are parsed side by side.
+                tokio::spawn(async move {
+                    let fetched = match names {
+                        None => list(&cluster, &scope).await,
+                        Some(names) => read(&cluster, &scope, names).await,
+                    };
+                    (scope, fetched)
+                })
+            })
+            .buffer_unordered(CONCURRENCY);
+        while let Some(answer) = answers.next().await {
+            let (scope, fetched) = answer.expect("fetching does not panic");
+            let listing = self.observed.entry(&scope);
+            if let (Some(watches), Ok(Fetched::List(Some(resource), _))) =
+                (&mut self.watches, &fetched)
+            {
+                watches.ensure(&self.cluster, &listing.scope, resource);
+            }
+            take_in(listing, fetched);
+        }
+    }
+}
+
+fn take_in(listing: &mut Listing, fetched: Result<Fetched, Failure>) {
+    match fetched {
+        Ok(Fetched::List(resource, objects)) => {
+            (listing.served, listing.error) = (resource.map(|resource| resource.api_version), None);
+            listing.relist(objects);
+        }
+        Ok(Fetched::Full(names, objects)) => {
+            listing.relist(objects);
+            for name in names {
+                listing.answer(&name, listing.find(&name).ok().flatten().cloned());
+            }
+        }
+        Ok(Fetched::Object(name, object)) => listing.answer(&name, object),
+        Err(failure) => listing.fail(failure.into()),
+    }
+}
+
+async fn list(cluster: &Cluster, scope: &Scope) -> Result<Fetched, Failure> {
+    let list = async |resource: Resource| {
+        let listed = cluster.list_metadata(&resource, &scope.namespace, &[]).await?;
+        let objects = listed.into_iter().map(|meta| Live { meta, detail: None }).collect();
+        Ok::<_, Failure>(Fetched::List(Some(resource), objects))
+    };
+    if let Some(resource) = cluster.resource(&scope.api_version, &scope.kind).await? {
+        match list(resource).await {
+            Err(failure) if failure.is_not_found() => cluster.forget_resources(),
+            other => return other,
+        }
+    }
+    // The objects may be there in another version, as with the two generations of AppWrapper.
+    match cluster.resource_in_group(scope.group(), &scope.kind).await? {
+        Some(resource) => list(resource).await,
+        None => Ok(Fetched::List(None, Vec::new())),
+    }
+}
+
+async fn read(
+    cluster: &Cluster,
+    scope: &Scope,
+    mut names: Vec<String>,
+) -> Result<Fetched, Failure> {
+    let Some(resource) = cluster.resource(&scope.api_version, &scope.kind).await? else {
+        return Ok(Fetched::Full(names, Vec::new()));
+    };
+    if names.len() > 1 {
+        return Ok(Fetched::Full(
+            names,
+            cluster.list_as(&resource, &scope.namespace, &[], Live::read).await?,
+        ));
+    }
+    let name = names.pop().unwrap_or_default();
+    let object: Option<Value> = cluster.get(&resource, &scope.namespace, &name).await?;
+    Ok(Fetched::Object(name, object.map(Live::read).map(Arc::new)))
+}

@@ -1,0 +1,234 @@
+//! Listings of the cluster, and the difference between absent, unreadable and not yet looked at.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::{Detail, Live, Meta};
+use crate::error::Error;
+
+/// One kind in one namespace: the unit of listing, so that namespace-scoped rights suffice.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Scope {
+    pub namespace: String,
+    pub kind: String,
+    /// The version to try first. A scope is the same in any version of its group.
+    pub api_version: String,
+}
+
+impl Scope {
+    pub fn new(api_version: &str, kind: &str, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), kind: kind.into(), api_version: api_version.into() }
+    }
+
+    pub fn group(&self) -> &str {
+        crate::id::group_of(&self.api_version)
+    }
+
+    fn is(&self, api_version: &str, kind: &str) -> bool {
+        self.kind == kind && self.group() == crate::id::group_of(api_version)
+    }
+}
+
+/// Something that has to be fetched before the planner can decide.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Want {
+    List(Scope),
+    Read(Scope, String),
+}
+
+/// Why a question about the cluster has no answer.
+#[derive(Clone, Debug)]
+pub enum Gap {
+    Unfetched(Vec<Want>),
+    /// A refusal or a time-out, which never means that an object is absent.
+    Unreadable(Error),
+}
+
+impl Gap {
+    /// Both answers, or all that they lack, so that it is fetched in one go.
+    pub fn both<A, B>(first: Result<A, Self>, second: Result<B, Self>) -> Result<(A, B), Self> {
+        match (first, second) {
+            (Err(Self::Unfetched(first)), Err(Self::Unfetched(second))) => {
+                Err(Self::Unfetched([first, second].concat()))
+            }
+            (first, second) => Ok((first?, second?)),
+        }
+    }
+}
+
+impl From<Error> for Gap {
+    fn from(error: Error) -> Self {
+        Self::Unreadable(error)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub scope: Scope,
+    /// The version that the server has of this kind; `None` if it lacks the kind.
+    pub served: Option<String>,
+    /// Why the scope could not be read.
+    pub error: Option<Error>,
+    objects: HashMap<String, Arc<Live>>,
+    /// Whether it has to be listed again before it is used.
+    is_expired: bool,
+    /// Whether it was listed in this pass. A watch may be behind.
+    is_fresh: bool,
+    /// Names that were read or written in this pass.
+    fresh: HashSet<String>,
+    /// Names whose entries are known to be out of date.
+    stale: HashSet<String>,
+}
+
+impl Listing {
+    pub fn new(scope: Scope) -> Self {
+        Self {
+            served: Some(scope.api_version.clone()),
+            scope,
+            error: None,
+            objects: HashMap::new(),
+            is_expired: false,
+            is_fresh: true,
+            fresh: HashSet::new(),
+            stale: HashSet::new(),
+        }
+    }
+
+    pub fn objects(&self) -> impl ExactSizeIterator<Item = &Arc<Live>> {
+        self.objects.values()
+    }
+
+    /// The object of that name, as far as its metadata.
+    pub fn find(&self, name: &str) -> Result<Option<&Arc<Live>>, Gap> {
+        if self.stale.contains(name) { Err(self.unread(name)) } else { Ok(self.objects.get(name)) }
+    }
+
+    /// The same, for decisions that a lagging watch must not mislead.
+    pub fn find_fresh(&self, name: &str) -> Result<Option<&Arc<Live>>, Gap> {
+        if self.is_fresh { self.find(name) } else { self.find_read(name) }
+    }
+
+    /// The same, having asked the server for that very name after the lists were made.
+    pub fn find_read(&self, name: &str) -> Result<Option<&Arc<Live>>, Gap> {
+        if self.fresh.contains(name) { self.find(name) } else { Err(self.unread(name)) }
+    }
+
+    pub fn detail<'a>(&self, object: &'a Live) -> Result<&'a Detail, Gap> {
+        object.detail.as_ref().ok_or_else(|| self.unread(&object.meta.name))
+    }
+
+    /// The details of every object that `is_wanted`, asked for all at once.
+    pub fn details(&self, is_wanted: impl Fn(&Meta) -> bool) -> Result<Vec<(&Meta, &Detail)>, Gap> {
+        let (mut details, mut wants) = (Vec::new(), Vec::new());
+        for object in self.objects().filter(|object| is_wanted(&object.meta)) {
+            match &object.detail {
+                Some(detail) if !self.stale.contains(&object.meta.name) => {
+                    details.push((&object.meta, detail))
+                }
+                _ => wants.push(Want::Read(self.served_scope(), object.meta.name.clone())),
+            }
+        }
+        details.sort_unstable_by_key(|(meta, _)| &meta.name);
+        if wants.is_empty() { Ok(details) } else { Err(Gap::Unfetched(wants)) }
+    }
+
+    fn unread(&self, name: &str) -> Gap {
+        Gap::Unfetched(vec![Want::Read(self.served_scope(), name.into())])
+    }
+
+    /// Takes in a new list, keeping what was read of objects that have not changed.
+    pub fn relist(&mut self, listed: impl IntoIterator<Item = Live>) {
+        let mut known = std::mem::take(&mut self.objects);
+        for object in listed {
+            let same = known.remove(&object.meta.name).filter(|known| {
+                object.detail.is_none() && known.meta.version == object.meta.version
+            });
+            self.objects.insert(object.meta.name.clone(), same.unwrap_or_else(|| Arc::new(object)));
+        }
+        (self.is_fresh, self.is_expired) = (true, false);
+        self.stale.clear();
+    }
+
+    /// Takes in the server's answer about one name.
+    pub fn answer(&mut self, name: &str, object: Option<Arc<Live>>) {
+        match object {
+            Some(object) => self.objects.insert(name.into(), object),
+            None => self.objects.remove(name),
+        };
+        self.stale.remove(name);
+        self.fresh.insert(name.into());
+    }
+
+    /// Takes in a watch event, which may be older than what is known.
+    pub fn notice(&mut self, meta: Meta, is_deleted: bool) {
+        let known = self.objects.get(&meta.name).map(|known| &known.meta);
+        if is_deleted && known.is_some_and(|known| known.uid == meta.uid) {
+            self.objects.remove(&meta.name);
+        } else if !is_deleted && known.is_none_or(|known| known.version != meta.version) {
+            self.objects.insert(meta.name.clone(), Arc::new(Live { meta, detail: None }));
+        }
+    }
+
+    pub fn mark_stale(&mut self, name: &str) {
+        self.stale.insert(name.into());
+    }
+
+    pub fn expire(&mut self) {
+        (self.is_expired, self.error) = (true, None);
+    }
+
+    pub fn fail(&mut self, error: Error) {
+        (self.is_expired, self.error) = (false, Some(error));
+    }
+
+    pub fn is_usable(&self) -> bool {
+        !self.is_expired && self.error.is_none()
+    }
+
+    /// The scope in the version that the server has.
+    pub fn served_scope(&self) -> Scope {
+        let api_version = self.served.as_ref().unwrap_or(&self.scope.api_version);
+        Scope::new(api_version, &self.scope.kind, &self.scope.namespace)
+    }
+
+    /// Carries the listing over into a new pass.
+    pub fn age(&mut self) {
+        self.is_fresh = false;
+        self.fresh.clear();
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    by_namespace: BTreeMap<String, Vec<Listing>>,
+}
+
+impl Observed {
+    pub fn listing(&self, api_version: &str, kind: &str, namespace: &str) -> Result<&Listing, Gap> {
+        let listings = self.by_namespace.get(namespace).map_or(&[][..], Vec::as_slice);
+        match listings.iter().find(|listing| listing.scope.is(api_version, kind)) {
+            Some(Listing { error: Some(error), .. }) => Err(Gap::Unreadable(error.clone())),
+            Some(listing) if !listing.is_expired => Ok(listing),
+            _ => Err(Gap::Unfetched(vec![Want::List(Scope::new(api_version, kind, namespace))])),
+        }
+    }
+
+    pub fn listings(&self) -> impl Iterator<Item = &Listing> {
+        self.by_namespace.values().flatten()
+    }
+
+    pub fn listings_mut(&mut self) -> impl Iterator<Item = &mut Listing> {
+        self.by_namespace.values_mut().flatten()
+    }
+
+    /// The listing of a scope, empty if it is new.
+    pub fn entry(&mut self, scope: &Scope) -> &mut Listing {
+        let listings = self.by_namespace.entry(scope.namespace.clone()).or_default();
+        let index = listings.iter().position(|it| it.scope.is(&scope.api_version, &scope.kind));
+        let index = index.unwrap_or_else(|| {
+            listings.push(Listing::new(scope.clone()));
+            listings.len() - 1
+        });
+        &mut listings[index]
+    }
+}

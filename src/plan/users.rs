@@ -1,0 +1,142 @@
+//! What depends on a cluster or a companion that is about to go.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Action, Gate, Inputs, Step, Wait, words};
+use crate::desired::OnChange;
+use crate::health::Phase;
+use crate::live::{Gap, Meta, Summary};
+use crate::ray::{self, RayKind};
+
+/// Makes a cluster's restart or deletion wait for the jobs on it, and keeps a companion while
+/// something mounts it. Other people's objects count as much as ours.
+pub(super) fn protect(inputs: Inputs, steps: &mut [Step]) -> Result<(), Gap> {
+    let mut users = HashMap::new();
+    let mut wants = Vec::new();
+    for index in 0..steps.len() {
+        let step = &steps[index];
+        let is_ended = |action| matches!(action, Action::Restart | Action::Delete);
+        let Some(position) = step.changes.iter().position(|change| is_ended(change.action)) else {
+            continue;
+        };
+        let is_cluster = step.id.ray_kind() == Some(RayKind::Cluster);
+        if !is_cluster && step.id.ray_kind().is_some() {
+            continue;
+        }
+        let key = (step.id.namespace.clone(), is_cluster);
+        let found = users
+            .entry(key)
+            .or_insert_with(|| Users::find(inputs, steps, &step.id.namespace, is_cluster));
+        let step = &mut steps[index];
+        match found {
+            Ok(users) if is_cluster => users.defer(step, position),
+            Ok(users) => users.keep(step),
+            Err(Gap::Unfetched(more)) => wants.append(more),
+            Err(Gap::Unreadable(error)) => {
+                (step.changes, step.problem) = (Vec::new(), Some(error.clone()))
+            }
+        }
+    }
+    if wants.is_empty() { Ok(()) } else { Err(Gap::Unfetched(wants)) }
+}
+
+/// The workloads of one namespace, by what they use.
+#[derive(Default)]
+struct Users {
+    jobs_by_cluster: HashMap<String, Vec<String>>,
+    /// The first user of each companion.
+    by_companion: HashMap<String, String>,
+    /// A service whose old cluster may still mount what the new one does not.
+    upgrading: Option<String>,
+}
+
+impl Users {
+    fn find(inputs: Inputs, steps: &[Step], namespace: &str, only_jobs: bool) -> Result<Self, Gap> {
+        let mut users = Self::default();
+        let mut known = HashSet::new();
+        for step in steps.iter().filter(|step| step.id.namespace == namespace) {
+            match (&step.object, &step.problem) {
+                (_, Some(_)) if step.id.ray_kind().is_some() => {}
+                (Some(_), _) => {
+                    known.insert((step.id.kind.as_str(), step.id.name.as_str()));
+                    users.add(&step.id.kind, &step.id.name, &step.summary);
+                }
+                (None, _) => {}
+            }
+        }
+        let kinds = if only_jobs { &[RayKind::Job][..] } else { &RayKind::ALL[..3] };
+        let mut wants = Vec::new();
+        for kind in kinds.iter().map(|kind| kind.as_str()) {
+            // A job's or a service's own cluster uses nothing that its parent does not.
+            let is_news = |meta: &Meta| {
+                !known.contains(&(kind, meta.name.as_str()))
+                    && (kind == RayKind::Job.as_str() || meta.controller.is_none())
+            };
+            match inputs
+                .observed
+                .listing(ray::API_VERSION, kind, namespace)
+                .and_then(|it| it.details(is_news))
+            {
+                Ok(details) => {
+                    details.iter().for_each(|(meta, it)| users.add(kind, &meta.name, &it.summary))
+                }
+                Err(Gap::Unfetched(more)) => wants.extend(more),
+                Err(unreadable)
+                    if only_jobs
+                        || steps
+                            .iter()
+                            .any(|it| it.id.kind == kind && it.id.namespace == namespace) =>
+                {
+                    return Err(unreadable);
+                }
+                // Rights may end at the kinds that this repository uses.
+                Err(Gap::Unreadable(_)) => {}
+            }
+        }
+        if wants.is_empty() { Ok(users) } else { Err(Gap::Unfetched(wants)) }
+    }
+
+    fn add(&mut self, kind: &str, name: &str, summary: &Summary) {
+        if let Some(cluster) =
+            summary.cluster.as_ref().filter(|_| !summary.health.phase.has_ended())
+        {
+            self.jobs_by_cluster.entry(cluster.clone()).or_default().push(name.into());
+        }
+        for companion in &summary.uses {
+            self.by_companion.entry(companion.clone()).or_insert_with(|| format!("{kind} {name}"));
+        }
+        if summary.health.phase == Phase::Upgrading {
+            self.upgrading = Some(format!("{kind} {name}"));
+        }
+    }
+
+    fn defer(&self, step: &mut Step, position: usize) {
+        let Some(jobs) = self.jobs_by_cluster.get(&step.id.name) else { return };
+        let at_once = step
+            .workload
+            .as_ref()
+            .is_some_and(|it| it.lifecycle.on_change == Some(OnChange::Restart));
+        let change = &mut step.changes[position];
+        if change.gate == Gate::Go && !at_once {
+            change.gate = Gate::Waiting(Wait::JobsOnIt(jobs.clone()));
+        } else {
+            change.consequence += &format!(
+                ", ends {} on it ({})",
+                words::count(jobs.len(), "job"),
+                words::some_of(jobs)
+            );
+        }
+    }
+
+    fn keep(&self, step: &mut Step) {
+        let can_be_mounted = step.id.is_core("ConfigMap") || step.id.is_core("Secret");
+        let user = self.by_companion.get(&format!("{}/{}", step.id.kind, step.id.name));
+        let why = match (user, &self.upgrading) {
+            (Some(user), _) => format!("{user} uses it"),
+            (None, Some(service)) if can_be_mounted => format!("{service} is upgrading"),
+            (None, _) => return,
+        };
+        step.changes.clear();
+        step.note = Some(format!("no longer in git, but kept while {why}"));
+    }
+}

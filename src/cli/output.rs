@@ -31,6 +31,27 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     data(&bytes)
 }
 
+/// Rows under a header, each on one line; nothing if there are none.
+pub fn table<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl IntoIterator<Item = [String; COLUMNS]>,
+) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| cell.replace(char::is_control, " "))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    if table.is_empty() { String::new() } else { table.trim_fmt() + "\n" }
+}
+
+/// "45s", "3m 20s", "2h 5m".
+pub fn duration(duration: jiff::SignedDuration) -> String {
+    let seconds = duration.as_secs().max(0);
+    format!(
+        "{:#}",
+        jiff::SignedDuration::from_secs(if seconds < 3600 { seconds } else { seconds / 60 * 60 })
+    )
+}
+
 /// Writes a line to stderr.
 pub fn note(line: &str) {
     // With stderr gone there is nowhere left to complain.

@@ -1,9 +1,16 @@
+//! `restart`: gives a cluster new pods, once no job runs on it.
+
 use super::Exit;
-use crate::error::{Error, Result};
+use super::rerun::Common;
+use crate::error::Result;
+use crate::plan::Again;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    common: Common,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    Err(Error::new("`restart` is not built yet"))
+pub fn run(args: Args) -> Result<Exit> {
+    args.common.run(Again::Clusters)
 }

@@ -1,9 +1,12 @@
+//! `resume`: ends pauses and pins.
+
 use super::Exit;
-use crate::error::{Error, Result};
+pub use super::pause::Args;
+use crate::error::Result;
 
-#[derive(clap::Args)]
-pub struct Args {}
-
-pub fn run(_: Args) -> Result<Exit> {
-    Err(Error::new("`resume` is not built yet"))
+pub fn run(args: Args) -> Result<Exit> {
+    args.amend("resumed", "the next sync follows git again", |head, ids| match ids {
+        Some(ids) => head.exceptions.retain(|exception| !ids.contains(&exception.id)),
+        None => (head.paused, head.pinned, head.exceptions) = Default::default(),
+    })
 }

@@ -1,0 +1,217 @@
+//! Runs a sync for a person: shows its progress, and stays for what is still under way.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::args::Output;
+use super::session::Session;
+use super::{Exit, output, plan_text};
+use crate::error::{Error, Result};
+use crate::health::{Health, Phase};
+use crate::id::Id;
+use crate::plan::{Gate, Plan, Step, Wait, words};
+use crate::reconcile::{Progress, Report, Stop};
+
+/// How long a plain sync stays for the old half of a replacement to go.
+const DELETION_PATIENCE: Duration = Duration::from_secs(120);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Waiting {
+    /// Stay until jobs have ended, and clusters and services are ready
+    #[arg(long)]
+    wait: bool,
+    /// Stop waiting after this long, such as 90s or 2h; nothing is deleted for it
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let spelt = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    text.parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(spelt)
+        .ok_or_else(|| "write it like 90s, 10m or 2h".into())
+}
+
+impl Waiting {
+    /// The workloads that there is reason to stay for.
+    fn awaited<'a>(&self, plan: &'a Plan) -> Vec<&'a Step> {
+        let is_replacing =
+            |step: &Step| step.changes.iter().any(|it| it.gate == Gate::Waiting(Wait::Deletion));
+        plan.selected()
+            .filter(|step| if self.wait { plan.is_underway(step) } else { is_replacing(step) })
+            .collect()
+    }
+
+    fn patience(&self) -> Duration {
+        self.timeout.unwrap_or(if self.wait { Duration::MAX } else { DELETION_PATIENCE })
+    }
+}
+
+pub async fn sync(mut session: Session, waiting: &Waiting, format: Output) -> Result<Exit> {
+    let stop = stop_on_signal();
+    session.reconciler.stop_on(stop.clone());
+    let screen = Screen::new(format);
+    let (started, mut pause) = (Instant::now(), SHORTEST_PAUSE);
+    let (mut done, mut ended, mut shown) = (Vec::new(), Vec::new(), BTreeMap::new());
+    let (mut report, is_unfinished) = loop {
+        let mut report = session
+            .reconciler
+            .sync(&session.request, &|progress| screen.progress(progress))
+            .await?;
+        session.request.intent.discharge();
+        done.append(&mut report.done);
+        ended.append(&mut report.ended);
+        let awaited = waiting.awaited(&report.plan);
+        if waiting.wait {
+            screen.health(&report.plan, &awaited, &mut shown);
+        }
+        let is_unfinished = !awaited.is_empty();
+        if !is_unfinished || stop.is_requested() || started.elapsed() >= waiting.patience() {
+            break (report, is_unfinished);
+        }
+        screen.waiting(&awaited);
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(LONGEST_PAUSE);
+    };
+    (report.done, report.ended) = (done, ended);
+    screen.finish(&report)?;
+
+    if stop.is_requested() {
+        return Err(Error::new("interrupted")
+            .hint("nothing is left half done; the next sync goes on from here"));
+    }
+    if is_unfinished {
+        let names: Vec<_> =
+            waiting.awaited(&report.plan).iter().map(|step| step.id.name.clone()).collect();
+        output::warning(&format!(
+            "timed out waiting for {}; nothing was deleted for it",
+            words::some_of(&names)
+        ));
+    }
+    let has_failed = |step: &Step| {
+        matches!(step.phase(), Phase::Failed | Phase::Unknown) || !step.changes.is_empty()
+    };
+    let is_no = |step: &Step| step.is_held() || (waiting.wait && has_failed(step));
+    let is_no =
+        report.overtaken_by.is_none() && (is_unfinished || report.plan.selected().any(is_no));
+    Ok(session.conclude(&report.plan, is_no))
+}
+
+/// The first signal lets the batch in flight be confirmed; a second one does not.
+fn stop_on_signal() -> Stop {
+    use tokio::signal::unix::{SignalKind, signal};
+    let stop = Stop::default();
+    for mut signals in
+        [SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal)
+    {
+        let stop = stop.clone();
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() && !stop.is_requested() {
+                stop.request();
+            }
+            std::process::exit(Exit::Failed as i32);
+        });
+    }
+    stop
+}
+
+/// Lines on stdout as things happen, under a bar that shows only on a terminal.
+struct Screen {
+    bar: ProgressBar,
+    format: Output,
+}
+
+impl Screen {
+    fn new(format: Output) -> Self {
+        let style = ProgressStyle::with_template("{bar:30.cyan/dim} {pos}/{len} {wide_msg}")
+            .expect("the template is valid");
+        Self {
+            bar: ProgressBar::no_length()
+                .with_style(style)
+                .with_finish(indicatif::ProgressFinish::AndClear),
+            format,
+        }
+    }
+
+    fn progress(&self, progress: Progress) {
+        match progress {
+            Progress::Waiting(holder) => {
+                output::note(&format!("waiting for another sync, by {holder}"))
+            }
+            Progress::Remaining(0) => {}
+            Progress::Remaining(count) => self.bar.set_length(self.bar.position() + count as u64),
+            Progress::Done(done) => {
+                self.bar.inc(1);
+                if !self.format.is_json() {
+                    // A closed stdout is no reason to stop halfway through a sync.
+                    let _ = self.bar.suspend(|| output::styled(&plan_text::done(done)));
+                }
+            }
+        }
+    }
+
+    /// Tells each change in the health of what is or was awaited, and each failure.
+    fn health(&self, plan: &Plan, awaited: &[&Step], shown: &mut BTreeMap<Id, Health>) {
+        let awaited: BTreeSet<&Id> = awaited.iter().map(|step| &step.id).collect();
+        for step in
+            plan.selected().filter(|step| step.problem.is_none() && step.phase() != Phase::Absent)
+        {
+            let is_of_interest = awaited.contains(&step.id)
+                || matches!(step.phase(), Phase::Failed | Phase::Unknown);
+            if shown.get(&step.id).map_or(is_of_interest, |known| known != step.health()) {
+                shown.insert(step.id.clone(), step.health().clone());
+                self.bar.suspend(|| output::note(plan_text::health(step).trim_end()));
+            }
+        }
+    }
+
+    fn waiting(&self, awaited: &[&Step]) {
+        let names: Vec<_> = awaited.iter().map(|step| step.id.name.clone()).collect();
+        self.bar.set_style(
+            ProgressStyle::with_template("{spinner:.cyan} {elapsed} {wide_msg}")
+                .expect("the template is valid"),
+        );
+        self.bar.set_message(format!("waiting for {}", words::some_of(&names)));
+    }
+
+    fn finish(self, report: &Report) -> Result<()> {
+        self.bar.finish_and_clear();
+        if self.format.is_json() {
+            output::json(report)?;
+        }
+        if let Some(newer) = &report.overtaken_by {
+            output::note(&format!(
+                "skipped {}: it is older than {newer:.8}, which has been synced",
+                plan_text::place(report)
+            ));
+            output::note("to go back to it, revert the commits since, or use `rayform rollback`");
+            return Ok(());
+        }
+        if !self.format.is_json() {
+            output::styled(
+                &report
+                    .plan
+                    .changes()
+                    .map(|(step, change)| plan_text::pending(step, change))
+                    .collect::<String>(),
+            )?;
+        }
+        let is_quiet = |id: &&Id| {
+            report.plan.get(id).is_some_and(|step| step.changes.is_empty() && !step.is_bygone())
+        };
+        let touched =
+            report.done.iter().map(|done| &done.id).filter(is_quiet).collect::<BTreeSet<_>>().len();
+        let outdated = report.plan.selected().filter(|step| step.outdated).count();
+        let outdated = if outdated > 0 { format!(" ({outdated} outdated)") } else { String::new() };
+        let summary = plan_text::summary(report.tally(), &report.plan, touched);
+        output::note(&format!("synced {}: {summary}{outdated}", plan_text::place(report)));
+        plan_text::approval_hint(report).inspect(|hint| output::note(hint));
+        Ok(())
+    }
+}

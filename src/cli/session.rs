@@ -1,0 +1,80 @@
+//! What every command that talks to a cluster starts with.
+
+use std::sync::Arc;
+
+use super::args::{Environment, Repository, Selection, print_diagnostics};
+use super::{Exit, output};
+use crate::cluster::Connection;
+use crate::error::{Context, Error, Result};
+use crate::id::Id;
+use crate::plan::{Intent, Plan};
+use crate::project::{Project, Set};
+use crate::reconcile::{Reconciler, Request};
+
+/// The repository, the environment and the cluster.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Deployment {
+    #[command(flatten)]
+    pub repository: Repository,
+    #[command(flatten)]
+    pub environment: Environment,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+pub struct Session {
+    pub request: Request,
+    pub reconciler: Reconciler,
+}
+
+impl Deployment {
+    /// Renders the environment, shows what is wrong in it, and connects.
+    pub async fn open(&self, selection: Selection, sets: &[Set]) -> Result<Session> {
+        let source = self.repository.open()?;
+        let project = Project::load(source.tree())?;
+        let desired = Arc::new(project.render(self.environment.choose(&project)?, sets)?);
+        print_diagnostics(&desired.diagnostics);
+        let cluster = self.connection.open(desired.target.context.as_deref()).await?;
+        let reconciler = Reconciler::new(cluster, &desired.target);
+        drop(project);
+        let intent = Intent { selection, ..Intent::default() };
+        Ok(Session { request: Request { source, desired, intent }, reconciler })
+    }
+}
+
+impl Session {
+    /// The workloads that the names and labels select; `None` if there are none of either.
+    pub async fn selected_ids(&mut self) -> Result<Option<Vec<Id>>> {
+        let report = self.reconciler.plan(&self.request).await?;
+        let ids: Vec<Id> = report
+            .plan
+            .steps
+            .iter()
+            .filter(|step| step.selected)
+            .map(|step| step.id.clone())
+            .collect();
+        match self.request.intent.selection.is_everything() {
+            true => Ok(None),
+            false if ids.is_empty() => Err(Error::new("that selects no workload")),
+            false => Ok(Some(ids)),
+        }
+    }
+
+    /// Shows the plan's problems, and gives the exit code that `is_no` and they add up to.
+    pub fn conclude(&self, plan: &Plan, is_no: bool) -> Exit {
+        let problems = plan.problems();
+        problems.iter().for_each(|problem| output::error(problem));
+        match () {
+            () if !problems.is_empty() || !self.request.desired.is_complete() => Exit::Failed,
+            () if is_no => Exit::No,
+            () => Exit::Fine,
+        }
+    }
+}
+
+pub fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    let runtime = tokio::runtime::Runtime::new().context(|| "cannot start")?;
+    let exit = runtime.block_on(command);
+    runtime.shutdown_background();
+    exit
+}

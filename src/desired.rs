@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::admission::Admission;
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::Diagnostic;
 use crate::id::Id;
 use crate::json::{Digest, Json};
 
@@ -25,7 +25,11 @@ pub struct Desired {
 impl Desired {
     /// Only a complete render may be used to conclude that something has left git.
     pub fn is_complete(&self) -> bool {
-        self.diagnostics.iter().all(|found| found.severity != Severity::Error)
+        self.diagnostics.iter().all(|found| !found.is_error() && !found.suspends_pruning)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
     pub fn get(&self, id: &Id) -> Option<&Arc<Workload>> {

@@ -14,7 +14,8 @@ pub struct Json(Box<RawValue>);
 impl Json {
     /// Keys come out sorted, so equal values give equal text.
     pub fn new(value: &Value) -> Self {
-        Self(serde_json::value::to_raw_value(value).expect("a Value always serialises"))
+        // The copy sheds the slack of the buffer that the text grew in.
+        Self(serde_json::value::to_raw_value(value).expect("a Value always serialises").clone())
     }
 
     pub fn as_str(&self) -> &str {

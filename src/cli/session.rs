@@ -65,7 +65,7 @@ impl Session {
         let problems = plan.problems();
         problems.iter().for_each(|problem| output::error(problem));
         match () {
-            () if !problems.is_empty() || !self.request.desired.is_complete() => Exit::Failed,
+            () if !problems.is_empty() || self.request.desired.has_errors() => Exit::Failed,
             () if is_no => Exit::No,
             () => Exit::Fine,
         }

@@ -348,6 +348,12 @@ impl Session {
     }
 }
 
+/// The daemon runs each pass as a task.
+const _: fn(&mut Reconciler, &Request) = |reconciler, request| {
+    fn is_send(_: impl Send) {}
+    is_send(reconciler.sync(request, &|_| {}));
+};
+
 fn namespace_id(name: &str) -> Id {
     Id::new("", "Namespace", "", name)
 }

@@ -10,6 +10,9 @@ use crate::yaml::{Data, Entry, MAX_DEPTH, Node, Place};
 
 pub const OPEN: &str = "${{";
 
+/// minijinja recurses once for each operator in a chain, with no limit of its own.
+const MAX_SOURCE: usize = 1000;
+
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(jinja::environment);
 
 pub fn has_expressions(node: &Node) -> bool {
@@ -85,6 +88,12 @@ impl Evaluation<'_> {
     }
 
     fn compute(&self, source: &str, at: Place) -> Result<Node, Problem> {
+        if source.len() > MAX_SOURCE {
+            return Err(Problem::new(
+                at,
+                format!("this expression is longer than {MAX_SOURCE} bytes"),
+            ));
+        }
         let failed = |error: minijinja::Error| {
             let reason = jinja::reason(&error);
             Problem::new(at, format!("cannot evaluate `{source}`: {reason}"))

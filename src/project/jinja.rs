@@ -24,11 +24,17 @@ pub fn environment() -> Environment<'static> {
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(FUEL));
     environment.set_debug(true);
-    // The function's own name is taken by the workload's namespace.
-    environment.add_function("mutable", minijinja::functions::namespace);
-    environment.add_filter("tojson", |value: &Value| Ok(node(value)?.to_json().to_string()));
-    environment.add_filter("toyaml", |value: &Value| Ok(yaml::to_string(&node(value)?.to_json())));
+    // With it, a loop could nest a value deeply enough to overflow the stack.
+    environment.remove_global("namespace");
+    environment.add_filter("tojson", |value: &Value| Ok(json(value)?.to_string()));
+    environment.add_filter("toyaml", |value: &Value| Ok(yaml::to_string(&json(value)?)));
     environment
+}
+
+fn json(value: &Value) -> Result<serde_json::Value, Error> {
+    let node = node(value)?;
+    charge(node.size(MAX_BYTES).bytes)?;
+    Ok(node.to_json())
 }
 
 pub fn invalid(message: impl Into<String>) -> Error {
@@ -49,6 +55,8 @@ struct Notes {
     last: Option<(Value, Node)>,
     /// The ambiguous literals that were handed out.
     ambiguous: Vec<Node>,
+    /// How much was taken back, roughly.
+    bytes: usize,
 }
 
 thread_local! {
@@ -118,17 +126,30 @@ fn reconcile(by_meaning: &Node, as_text: &Node, ambiguous: &[Node]) -> Option<No
 pub fn node(value: &Value) -> Result<Node, Error> {
     let last = NOTES.with_borrow_mut(|notes| notes.last.take());
     match last {
-        Some((given, node)) if given.kind() == value.kind() && given == *value => Ok(node),
-        _ => convert(value, 0, &mut (MAX_BYTES / size_of::<Node>())),
+        Some((given, node)) if given.kind() == value.kind() && given == *value => {
+            charge(node.size(0).bytes).map(|()| node)
+        }
+        _ => convert(value, 0),
     }
 }
 
-fn convert(value: &Value, depth: usize, budget: &mut usize) -> Result<Node, Error> {
-    *budget = budget.checked_sub(1).ok_or_else(|| invalid("the result is too large"))?;
+fn charge(more: usize) -> Result<(), Error> {
+    let bytes = NOTES.with_borrow_mut(|notes| {
+        notes.bytes += more;
+        notes.bytes
+    });
+    if bytes > MAX_BYTES {
+        return Err(invalid(format!("the result is larger than {} MiB", MAX_BYTES >> 20)));
+    }
+    Ok(())
+}
+
+fn convert(value: &Value, depth: usize) -> Result<Node, Error> {
+    charge(size_of::<Node>() + value.as_str().map_or(0, str::len))?;
     if let Some(view) = value.downcast_object_ref::<View>() {
         return Ok(view.node.clone());
     }
-    let mut inner = |value: &Value| convert(value, depth + 1, budget);
+    let inner = |value: &Value| convert(value, depth + 1);
     Ok(match value.kind() {
         _ if depth > MAX_DEPTH => return Err(invalid("the result is nested too deeply")),
         ValueKind::None => Node::default(),

@@ -110,11 +110,19 @@ const SCALE: &[Key] = &[
 
 pub const GROUP: Shape = Record(&[SIZE, SCALE, NODE, POD]);
 
-const AUTOSCALER: Shape = Open(&[&[
+const AUTOSCALER: Shape = Record(&[&[
     key("idleTimeoutSeconds", Duration, "How long a worker idles before it is removed."),
     key("upscalingMode", OneOf(&["Default", "Aggressive", "Conservative"]), "How fast to grow."),
     key("version", OneOf(&["v1", "v2"]), "The autoscaler's generation."),
+    key("image", Text, "Of the autoscaler's container."),
+    key("imagePullPolicy", Text, "Of the autoscaler's container."),
+    key("command", List(&Text), "Of the autoscaler's container."),
+    key("args", List(&Text), "Of the autoscaler's container."),
+    key("env", Any, "Of the autoscaler's container."),
+    key("envFrom", Any, "Of the autoscaler's container."),
     key("resources", Any, "Of the autoscaler's container."),
+    key("securityContext", Any, "Of the autoscaler's container."),
+    key("volumeMounts", Any, "Of the autoscaler's container."),
 ]]);
 
 const FAULT_TOLERANCE: Shape = Record(&[&[

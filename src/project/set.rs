@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use crate::yaml::{self, Entry, Node, Origin, Place};
 
+const MAX_STEPS: usize = 16;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Set {
     /// The key as it was typed.
@@ -44,7 +46,7 @@ impl FromStr for Set {
                 _ => path[last].push(character),
             }
         }
-        if path.iter().any(String::is_empty) || path.len() > yaml::MAX_DEPTH {
+        if path.iter().any(String::is_empty) || path.len() > MAX_STEPS {
             return Err("the key must be names with dots between, as in head.cpu".into());
         }
         // Only what plainly asks for it is read as YAML, so `#` and `: ` in a command stay text.

@@ -233,6 +233,7 @@ impl<'a> Renderer<'a> {
             return output;
         }
 
+        let source = source.without_nulls().unwrap_or(source);
         let mut steered = steer(&definition.keys(), choices, &mut problems);
         let lifecycle = &mut steered.lifecycle;
         (lifecycle.matrix, lifecycle.files) = (definition.matrix, files);

@@ -11,6 +11,7 @@ use minijinja::{AutoEscape, Environment, Error, Output, State, Template, Value};
 use super::patch::Patcher;
 use super::skeleton::{Hole, Skeleton};
 use crate::diagnostic::Broken;
+use crate::error::Context;
 use crate::json::Digest;
 use crate::project::file::File;
 use crate::project::jinja::{self, MARK, invalid};
@@ -28,6 +29,10 @@ const BUILT_IN: [(&str, &str); 5] = [
     ("rayjob", include_str!("../../templates/rayjob.yaml.j2")),
     ("rayservice", include_str!("../../templates/rayservice.yaml.j2")),
 ];
+const MAX_SOURCE: usize = 64 << 10;
+/// minijinja recurses once for each operator in a chain, with no limit of its own. This is
+/// enough for a chain of `MAX_SOURCE`, and only what is used takes memory.
+const COMPILER_STACK: usize = 512 << 20;
 /// Distinct texts that each thread keeps parsed.
 const MAX_SKELETONS: usize = 256;
 
@@ -85,21 +90,34 @@ impl Templates {
         environment.set_syntax(syntax.expect("the delimiters are the default ones"));
         environment.set_auto_escape_callback(|_| AutoEscape::Custom("yaml".into()));
         environment.set_formatter(print);
+        environment.set_path_join_callback(|name, _| bare(name).into());
         let sources = files.clone();
-        environment
-            .set_loader(move |name| Ok(sources.get(bare(name)).map(|file| file.text.clone())));
+        environment.set_loader(move |name| Ok(sources.get(name).map(|file| file.text.clone())));
         let mut templates = Self { environment, files, digest };
         for (name, text) in BUILT_IN {
             templates.environment.add_template(name, text).expect("our own templates compile");
         }
-        for (name, file) in own {
-            if let Err(error) =
-                templates.environment.add_template_owned(name.clone(), file.text.clone())
-            {
-                problems.add(templates.problem(&name, &error));
-            }
+        if !own.is_empty() {
+            let thread = std::thread::Builder::new().stack_size(COMPILER_STACK);
+            std::thread::scope(|scope| {
+                thread.spawn_scoped(scope, || templates.add(own, problems)).map(drop)
+            })
+            .context(|| "cannot compile the templates")?;
         }
         Ok(templates)
+    }
+
+    fn add(&mut self, own: BTreeMap<String, Arc<File>>, problems: &mut Problems) {
+        for (name, file) in own {
+            if file.text.len() > MAX_SOURCE {
+                let message = format!("this template is larger than {} KiB", MAX_SOURCE >> 10);
+                problems.error(Place::default(), message).template = Some(file);
+            } else if let Err(error) =
+                self.environment.add_template_owned(name.clone(), file.text.clone())
+            {
+                problems.add(self.problem(&name, &error));
+            }
+        }
     }
 
     /// Whether `name` is a template, which is reported if not.

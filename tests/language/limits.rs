@@ -35,15 +35,36 @@ fn an_expression_has_a_limit_on_work_and_size() {
 }
 
 #[test]
-fn a_template_has_a_limit_on_work() {
-    let endless = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
-    let doubling = "{% set ns = mutable(text='x') %}{% for a in range(60) %}{% set ns.text = ns.text ~ ns.text %}{% endfor %}";
-    for template in [endless, doubling] {
+fn a_long_chain_of_operators_overflows_no_stack() {
+    let expression = |length| {
+        format!("---\nkind: RayCluster\nname: a\nimage: a${{{{ {}1 }}}}", "-".repeat(length))
+    };
+    assert_eq!(cluster(&expression(998)).names(), ["a", "w"]);
+    cluster(&expression(1000)).fails(&["longer than 1000 bytes"]);
+
+    let chain =
+        |length| format!("{{% include 'builtin/pod' %}}{{% set a = {}1 %}}", "-".repeat(length));
+    let including = cluster("").file("templates/pod.j2", "{% include 'chain.j2' %}");
+    assert_eq!(including.clone().file("templates/chain.j2", chain(65_000)).names(), ["w"]);
+    including.file("templates/chain.j2", chain(66_000)).fails(&["larger than 64 KiB"]);
+}
+
+#[test]
+fn a_template_has_a_limit_on_work_and_output() {
+    let cases = [
+        (
+            "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
+            "too much work",
+        ),
+        (
+            "{% set s = 'x' * 100000 %}a: {% for a in range(9999) %}{{ s }}{% endfor %}",
+            "larger than 16 MiB",
+        ),
+        ("{% include 'raycluster.j2' %}", "recursion"),
+    ];
+    for (template, expected) in cases {
         cluster("")
             .file("templates/raycluster.j2", template)
-            .fails(&["too much work", "templates/raycluster.j2"]);
+            .fails(&[expected, "templates/raycluster.j2"]);
     }
-    cluster("")
-        .file("templates/raycluster.j2", "{% include 'raycluster.j2' %}")
-        .fails(&["recursion"]);
 }

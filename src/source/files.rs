@@ -31,7 +31,13 @@ pub struct Files<S>(pub S);
 
 impl<S: Store> Tree for Files<S> {
     fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
-        let Some((real, Node::Folder)) = self.resolve(folder)? else { return Ok(None) };
+        let real = match self.resolve(folder)? {
+            None => return Ok(None),
+            Some((_, Node::File { version, executable })) => {
+                return Ok(Some(vec![Entry { path: normal(folder)?, version, executable }]));
+            }
+            Some((real, _)) => real,
+        };
         let mut walk = Walk::default();
         self.walk(&normal(folder)?, real, &mut walk)?;
         walk.found.sort_unstable_by(|a, b| a.path.cmp(&b.path));

@@ -26,6 +26,10 @@ pub struct History {
 
 impl Source {
     pub fn revision(&self) -> Result<Revision> {
+        self.revision.get_or_init(|| self.read_revision()).clone()
+    }
+
+    fn read_revision(&self) -> Result<Revision> {
         let Some(history) = self.history()? else { return Ok(Revision::default()) };
         history.git.with(|repository| {
             let commit = repository.find_commit(history.head)?;
@@ -44,6 +48,19 @@ impl Source {
     pub fn order(&self, recorded: &str) -> Order {
         let order = self.history().and_then(|found| found.map(|h| h.order(recorded)).transpose());
         order.ok().flatten().unwrap_or(Order::Unproved { tip: false })
+    }
+
+    /// This commit, its first parent, and so on, as far as the repository has them.
+    pub fn ancestry(&self) -> impl Iterator<Item = String> + use<> {
+        let history = self.history().ok().flatten();
+        let head = history.as_ref().map(|history| history.head);
+        let parent = move |commit: &Oid| {
+            let find = |repository: &Repository| {
+                Ok(repository.find_commit(*commit)?.parent(0).ok().map(|it| it.id()))
+            };
+            history.as_ref()?.git.with(find).ok()?
+        };
+        std::iter::successors(head, parent).map(|commit| commit.to_string())
     }
 
     /// This walks back to the first commit; [`Self::is`] does not.
@@ -112,23 +129,25 @@ impl History {
             Some(recorded) => descends(recorded, self.head)?,
             None => false,
         };
-        // A clone that is behind is out of date, but the remote itself may have been wound back.
         let elsewhere = recorded.map_or(Ok(false), |commit| self.is_on_another_branch(commit))?;
-        if elsewhere || (older && self.remote.is_none()) {
-            return Ok(if older { Order::Older } else { Order::Unproved { tip: false } });
+        // A clone that is behind is out of date, but the remote itself may have been wound back.
+        if older && (elsewhere || self.remote.is_none()) {
+            return Ok(Order::Older);
         }
-        let tip = self.is_tip().unwrap_or(false);
+        let tip = self.is_tip(elsewhere).unwrap_or(false);
         // A branch that was fetched and has moved since: someone may have deployed its new tip.
         let overtaken = self.remote.is_some() && self.reference.is_some();
         Ok(if !tip && (older || overtaken) { Order::Older } else { Order::Unproved { tip } })
     }
 
-    fn is_tip(&self) -> Result<bool> {
+    /// A clone may have any branch checked out. If the recorded commit is on another one, only
+    /// the remote's default branch counts as the deployed one.
+    fn is_tip(&self, is_recorded_elsewhere: bool) -> Result<bool> {
         let reference = self.reference.as_deref();
         if let Some(remote) = &self.remote {
             return Ok(remote.tip(reference.unwrap_or("HEAD"))? == self.head);
         }
-        let branch = reference.and_then(branch_name);
+        let branch = reference.and_then(branch_name).filter(|_| !is_recorded_elsewhere);
         match self.git.with(|repository| Ok(Remote::of_clone(repository)))? {
             Some(origin) => Ok(origin.tip(branch.unwrap_or("HEAD"))? == self.head),
             None => Ok(branch.is_some()),

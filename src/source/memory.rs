@@ -42,9 +42,9 @@ impl<P: Into<String>, C: Into<Vec<u8>>, const N: usize> From<[(P, C); N]> for Me
 impl Tree for Memory {
     fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
         let folder = normal(folder)?;
-        let prefix = if folder.is_empty() { folder } else { folder + "/" };
-        let found: Vec<_> = (self.0.range(prefix.clone()..))
-            .take_while(|(path, _)| path.starts_with(&prefix))
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let inside = self.0.range(prefix.clone()..).take_while(|(it, _)| it.starts_with(&prefix));
+        let found: Vec<_> = (self.0.get_key_value(&folder).into_iter().chain(inside))
             .map(|(path, content)| Entry {
                 path: path.clone(),
                 version: Some(Digest::of(content)),

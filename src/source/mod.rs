@@ -33,7 +33,8 @@ pub const MARKER: &str = "rayform.yaml";
 /// with `/` between parts, and neither they nor symlinks lead outside the repository.
 pub trait Tree: Send + Sync {
     /// Every file under `folder`, at any depth, sorted by path. `None` if there is no such
-    /// folder or, since git has no empty folders, if it holds no file.
+    /// folder or, since git has no empty folders, if it holds no file. The path of a file gives
+    /// that one entry.
     fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>>;
 
     /// `None` if there is no such file. A file of more than `limit` bytes is an error.

@@ -1,7 +1,7 @@
 //! The ways to open a source.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use git2::Oid;
 
@@ -11,7 +11,7 @@ use super::folder::Folder;
 use super::git::Git;
 use super::history::History;
 use super::protected::Protected;
-use super::{MARKER, Remote, Signers, Tree};
+use super::{MARKER, Remote, Revision, Signers, Tree};
 use crate::error::{Context, Error, Result};
 
 /// A rayform repository at one moment: its files, and their place in git's history.
@@ -22,11 +22,13 @@ pub struct Source {
     origin: Origin,
     policy: Option<Arc<dyn Tree>>,
     pub(super) signers: Option<Arc<Signers>>,
+    /// Kept, so that a later commit or edit is not taken to describe files that were read before it.
+    pub(super) revision: Arc<OnceLock<Result<Revision>>>,
 }
 
 #[derive(Clone)]
 enum Origin {
-    Folder(Arc<Files<Folder>>),
+    Folder(Arc<Files<Folder>>, Arc<OnceLock<Result<Option<History>>>>),
     Commit(Box<History>),
 }
 
@@ -53,9 +55,18 @@ impl Source {
                 Error::new(format!("there is no {MARKER} in {} or above it", dir.display()))
                     .hint("`rayform init` starts a repository, and -C names one elsewhere")
             })?;
-        let folder = Arc::new(Files(Folder::open(root)?));
-        let tree = folder.clone();
-        Ok(Self { tree, origin: Origin::Folder(folder), policy: None, signers: None })
+        Self::open_root(root)
+    }
+
+    /// The working folder `root`, and never one above it.
+    pub fn open_root(root: &Path) -> Result<Self> {
+        let root = root.canonicalize().context(|| format!("cannot open {}", root.display()))?;
+        let folder = Arc::new(Files(Folder::open(&root)?));
+        Ok(Self::new(folder.clone(), Origin::Folder(folder, Arc::default())))
+    }
+
+    fn new(tree: Arc<dyn Tree>, origin: Origin) -> Self {
+        Self { tree, origin, policy: None, signers: None, revision: Arc::default() }
     }
 
     fn open_revision(dir: &Path, rev: &str) -> Result<Self> {
@@ -79,7 +90,7 @@ impl Source {
     fn of_if_present(history: History) -> Result<Option<Self>> {
         let tree = files_at(&history, history.head, &history.folder)?;
         let origin = Origin::Commit(history.into());
-        Ok(tree.map(|tree| Self { tree, origin, policy: None, signers: None }))
+        Ok(tree.map(|tree| Self::new(tree, origin)))
     }
 
     pub fn tree(&self) -> &dyn Tree {
@@ -89,7 +100,7 @@ impl Source {
     /// The folder of rayform.yaml, if the files are read from disk.
     pub fn root(&self) -> Option<&Path> {
         match &self.origin {
-            Origin::Folder(folder) => Some(&folder.0.root),
+            Origin::Folder(folder, _) => Some(&folder.0.root),
             Origin::Commit(_) => None,
         }
     }
@@ -97,7 +108,9 @@ impl Source {
     /// The path of rayform.yaml's folder within its git repository.
     pub fn folder(&self) -> &str {
         match &self.origin {
-            Origin::Folder(folder) => folder.0.work_tree.as_ref().map_or("", |tree| &tree.prefix),
+            Origin::Folder(folder, _) => {
+                folder.0.work_tree.as_ref().map_or("", |tree| &tree.prefix)
+            }
             Origin::Commit(history) => &history.folder,
         }
     }
@@ -158,14 +171,17 @@ impl Source {
 
     /// `None` outside git, or before the first commit.
     pub(super) fn history(&self) -> Result<Option<History>> {
-        let work_tree = match &self.origin {
+        let (work_tree, history) = match &self.origin {
             Origin::Commit(history) => return Ok(Some(History::clone(history))),
-            Origin::Folder(folder) => &folder.0.work_tree,
+            Origin::Folder(folder, history) => (&folder.0.work_tree, history),
         };
         let Some(work_tree) = work_tree else { return Ok(None) };
-        let (git, folder) = (work_tree.git()?, work_tree.prefix.clone());
-        let head = git.resolve("HEAD");
-        Ok(head.map(|(head, reference)| History { git, head, reference, folder, remote: None }))
+        let read = || {
+            let (git, folder) = (work_tree.git()?, work_tree.prefix.clone());
+            let head = git.resolve("HEAD");
+            Ok(head.map(|(head, reference)| History { git, head, reference, folder, remote: None }))
+        };
+        history.get_or_init(read).clone()
     }
 }
 

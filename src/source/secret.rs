@@ -1,22 +1,38 @@
 //! Settings and secrets that come from the environment, never from the command line.
 
+use std::path::{Path, PathBuf};
+
 use crate::error::{Context, Result};
 use crate::redact;
+
+/// Names a folder, such as a mounted Secret, whose files stand in for the variables of their names.
+pub const FOLDER: &str = "RAYFORM_SECRETS_DIR";
 
 /// A variable's value. An empty one, which is how CI passes a missing secret, counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-/// The secret in the variable `name`, or in the file that `name`_FILE names.
-/// From here on it is masked in all that rayform prints.
+/// The file that a variable names, or else the mounted file of that name.
+pub fn file(name: &str) -> Option<PathBuf> {
+    variable(name).map(PathBuf::from).or_else(|| mounted(name))
+}
+
+/// The secret in the file that `name`_FILE names, in the variable `name`, or in the mounted file
+/// of that name. From here on it is masked in all that rayform prints.
 pub fn read(name: &str) -> Result<Option<String>> {
-    let secret = match variable(&format!("{name}_FILE")) {
+    let named = variable(&format!("{name}_FILE")).map(PathBuf::from);
+    let secret = match named.or_else(|| mounted(name).filter(|_| variable(name).is_none())) {
         Some(file) => {
-            let text = std::fs::read_to_string(file).context(|| format!("cannot read {name}_FILE"));
+            let text =
+                std::fs::read_to_string(file).context(|| format!("cannot read {name}'s file"));
             Some(text?.trim().to_owned()).filter(|secret| !secret.is_empty())
         }
         None => variable(name),
     };
     Ok(secret.inspect(|secret| redact::register(secret)))
+}
+
+fn mounted(name: &str) -> Option<PathBuf> {
+    Some(Path::new(&variable(FOLDER)?).join(name)).filter(|file| file.exists())
 }

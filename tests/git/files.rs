@@ -104,6 +104,7 @@ fn sizes_modes_and_empty_folders() {
     std::fs::create_dir(repo.path().join("empty")).unwrap();
     both(&repo, |tree| {
         assert!(tree.list("code").unwrap().unwrap()[0].executable);
+        assert_eq!(tree.list("code/run.sh"), tree.list("code"));
         assert!(tree.read("code/run.sh", 5).is_ok());
         assert_eq!(refusal(tree.read("code/run.sh", 4)), "code/run.sh has 5 bytes; the limit is 4");
         assert_eq!(tree.list("empty").unwrap(), None);

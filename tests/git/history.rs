@@ -24,6 +24,13 @@ fn order_follows_descent() {
     repo.git(&format!("checkout -qb feature {first}"));
     repo.commit("Feature");
     assert_eq!(open(&repo, None).order(&main), NOT_TIP);
+
+    let feature = repo.git("rev-parse HEAD");
+    repo.git("checkout -q main");
+    repo.git("clone -q . ../clone");
+    let clone = |rev| Source::open(repo.home().join("clone"), Some(rev)).unwrap();
+    assert_eq!(clone("main").order(&feature), TIP);
+    assert_eq!(clone("origin/feature").order(&main), NOT_TIP);
 }
 
 #[test]

@@ -29,9 +29,10 @@ impl Credentials {
     pub fn new(address: &Address) -> Result<Self> {
         let mut all = Vec::new();
         if address.url().is_some_and(|url| url.scheme() == "ssh") {
-            if let Some(key) = variable("RAYFORM_GIT_SSH_KEY") {
-                std::fs::File::open(&key).context(|| format!("cannot read the SSH key {key}"))?;
-                all.push(Credential::Key(key.into()));
+            if let Some(key) = secret::file("RAYFORM_GIT_SSH_KEY") {
+                std::fs::File::open(&key)
+                    .context(|| format!("cannot read the SSH key {}", key.display()))?;
+                all.push(Credential::Key(key));
             } else {
                 all.extend(variable("SSH_AUTH_SOCK").map(|_| Credential::Agent));
                 let usual = ["id_ed25519", "id_ecdsa", "id_rsa"].into_iter().filter_map(in_dot_ssh);
@@ -39,7 +40,10 @@ impl Credentials {
             }
         } else {
             let (user, password) = address.login.clone().unzip();
-            let name = user.clone().or_else(|| variable("RAYFORM_GIT_USERNAME"));
+            let name = user
+                .clone()
+                .filter(|user| !user.is_empty())
+                .or_else(|| variable("RAYFORM_GIT_USERNAME"));
             let name = name.unwrap_or_else(|| "x-access-token".into());
             let passwords =
                 password.flatten().into_iter().chain(secret::read("RAYFORM_GIT_TOKEN")?);
@@ -80,8 +84,9 @@ impl Credentials {
 
 /// The text of the known_hosts files in force.
 pub fn known_hosts() -> Result<String> {
-    if let Some(file) = variable("RAYFORM_GIT_KNOWN_HOSTS") {
-        return std::fs::read_to_string(&file).context(|| format!("cannot read {file}"));
+    if let Some(file) = secret::file("RAYFORM_GIT_KNOWN_HOSTS") {
+        return std::fs::read_to_string(&file)
+            .context(|| format!("cannot read {}", file.display()));
     }
     let files = in_dot_ssh("known_hosts").into_iter().chain(["/etc/ssh/ssh_known_hosts".into()]);
     Ok(files.filter_map(|file| std::fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n"))
@@ -89,11 +94,9 @@ pub fn known_hosts() -> Result<String> {
 
 /// The file of a private certificate authority, as rayform or git has been told of it.
 pub fn authority() -> Option<PathBuf> {
-    let named = variable("RAYFORM_GIT_CA_FILE").or_else(|| variable("GIT_SSL_CAINFO"));
+    let named = secret::file("RAYFORM_GIT_CA_FILE").or_else(|| secret::file("GIT_SSL_CAINFO"));
     crate::source::git::start();
-    named
-        .map(PathBuf::from)
-        .or_else(|| Config::open_default().ok()?.get_path("http.sslCAInfo").ok())
+    named.or_else(|| Config::open_default().ok()?.get_path("http.sslCAInfo").ok())
 }
 
 /// Adds the private authority to those of the system.

@@ -86,6 +86,11 @@ fn queued_form(real: &Real, sample: &Value) -> Option<Value> {
     {
         sample["metadata"]["annotations"] = json!({"rayform.dev/admission": "kueue"});
     }
+    if sample["kind"] == "RayJob" {
+        // Kueue insists on the shutdown, which costs nothing.
+        sample["spec"]["shutdownAfterJobFinishes"] = true.into();
+        sample["spec"].as_object_mut().unwrap().remove("deletionStrategy");
+    }
     real.repo.write("workloads/sample.json", sample.to_string());
     let output = real.repo.rayform("render -o json");
     if output.code != Some(0) {

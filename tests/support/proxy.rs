@@ -64,7 +64,7 @@ impl Request {
     }
 
     pub fn is_dry_run(&self) -> bool {
-        self.uri.contains("dryRun=All") || self.body["dryRun"].is_array()
+        self.uri.contains("dryRun=All") || self.body["dryRun"][0] == "All"
     }
 
     /// Whether it tries to change something that is stored.

@@ -55,7 +55,7 @@ fn main() {
     lab.repo.edit("workloads/finetune.yaml", "--epochs 3", "--epochs 5");
     commit(&lab, "Allow more workers, and train for longer");
     rayform(&lab, "diff", 1);
-    rayform(&lab, "sync", 1);
+    rayform(&lab, "sync", 0);
 
     narrate("The first run ends, so the second starts.");
     finish(&lab, "finetune");

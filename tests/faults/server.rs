@@ -36,7 +36,7 @@ fn a_creation_that_is_never_answered_is_not_repeated() {
         }
         Verdict::Pass
     });
-    assert_ne!(lab.rayform("sync").says("train").code, Some(0));
+    lab.rayform("sync").exits(2);
     lab.rayform("sync").exits(1).says("train");
     assert_eq!(count(&lab, "create", "train"), 1);
 }

@@ -10,8 +10,10 @@ mod plain;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::edit::take_metadata;
 pub use self::parts::{Part, is_wrapper, take_apart};
 use crate::diagnostic::Finding;
+use crate::id::group_of;
 use crate::json::text;
 use crate::policy::{Choices, Placement, Policy};
 use crate::quota;
@@ -109,8 +111,8 @@ pub fn admit(
     policy: &Policy,
     home_namespace: &str,
 ) -> Admitted {
-    let group = text(&object["apiVersion"]).split('/').next();
-    let kind = RayKind::named(text(&object["kind"])).filter(|_| group == Some(ray::GROUP));
+    let group = group_of(text(&object["apiVersion"]));
+    let kind = RayKind::named(text(&object["kind"])).filter(|_| group == ray::GROUP);
     let mut report = Report::new(&object);
     validate::object(kind, policy, &mut report);
     policy.judge_bounds(kind, home_namespace, &mut report);

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Admission, WRAPPER_GROUP, WRAPPER_KIND, appwrapper, edit, kueue, mcad};
 use crate::diagnostic::Finding;
+use crate::id::group_of;
 use crate::json::text;
 use crate::policy::Choices;
 use crate::ray::RayKind;
@@ -21,8 +22,8 @@ pub struct Part {
 
 /// Whether this is an AppWrapper of any generation, MCAD's first API group included.
 pub fn is_wrapper(manifest: &Value) -> bool {
-    let group = text(&manifest["apiVersion"]).split('/').next();
-    manifest["kind"] == WRAPPER_KIND && matches!(group, Some(WRAPPER_GROUP | "mcad.ibm.com"))
+    let group = group_of(text(&manifest["apiVersion"]));
+    manifest["kind"] == WRAPPER_KIND && matches!(group, WRAPPER_GROUP | "mcad.ibm.com")
 }
 
 pub fn take_apart(mut wrapper: Value) -> Result<Vec<Part>, Finding> {

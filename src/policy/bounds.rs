@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Policy;
 use crate::admission;
 use crate::diagnostic::Finding;
+use crate::id::group_of;
 use crate::json::text;
 use crate::quantity::Quantity;
 use crate::quota::{self, Measure, PodSet, Resources};
@@ -48,7 +49,7 @@ impl Policy {
     fn judge_kind(&self, report: &mut Report) {
         let object = report.object();
         let kind = text(&object["kind"]);
-        let group = text(&object["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group);
+        let group = group_of(text(&object["apiVersion"]));
         if admission::is_wrapper(object) || (kind.ends_with("List") && object["items"].is_array()) {
             let message = format!("the policy cannot judge what this {kind} holds");
             report.error(&object["kind"], message).hint("make each object a document of its own");

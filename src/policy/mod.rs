@@ -190,7 +190,8 @@ impl fmt::Display for Word {
     }
 }
 
-fn glob(pattern: &str, name: &str) -> bool {
+/// Whether `name` fits a pattern in which `*` stands for any text.
+pub fn glob(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));

@@ -1,6 +1,8 @@
 //! Kubernetes' rules beyond types. For a pod template they are applied only when KubeRay creates
 //! the pod, long after the apply succeeded.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
@@ -61,14 +63,14 @@ fn require(value: &Value, keys: &[&str], report: &mut Report) {
 
 /// Reports each item that has the same `key` as an earlier one.
 pub fn unique<'a>(
-    list: impl Iterator<Item = &'a Value> + Clone,
+    list: impl Iterator<Item = &'a Value>,
     key: &str,
     what: &str,
     report: &mut Report,
 ) {
-    let names = list.map(|item| &item[key]).filter(|name| name.is_string());
-    for (index, name) in names.clone().enumerate() {
-        if names.clone().take(index).any(|earlier| earlier == name) {
+    let mut seen = BTreeSet::new();
+    for name in list.map(|item| &item[key]) {
+        if name.as_str().is_some_and(|name| !seen.insert(name)) {
             report.error(name, format!("the {what} `{}` appears twice", text(name)));
         }
     }

@@ -2,6 +2,8 @@
 
 mod capacity;
 mod flavor;
+mod planned;
+mod read;
 mod repository;
 mod verdict;
 
@@ -11,6 +13,8 @@ use serde_json::Value;
 
 use self::capacity::Pool;
 pub use self::capacity::Use;
+pub use self::planned::judge_plan;
+pub use self::read::read;
 pub use self::repository::judge_repository;
 pub use self::verdict::{Fit, Verdict};
 use crate::json::{items, text};
@@ -63,6 +67,17 @@ impl Queues {
             PRIORITY_CLASS => drop(self.priority_classes.insert(name)),
             _ => {}
         }
+    }
+
+    /// Takes in an object that is about to be written. What a ClusterQueue has given out stays so.
+    fn expect(&mut self, kind: &str, mut object: Value) {
+        let live = self.cluster_queues.get(text(&object["metadata"]["name"]));
+        if let Some(live) = live.filter(|_| kind == CLUSTER_QUEUE) {
+            for key in ["flavorsReservation", "pendingWorkloads"] {
+                object["status"][key] = live.object["status"][key].clone();
+            }
+        }
+        self.add(kind, object);
     }
 
     fn is_listed(&self, kind: &'static str, namespace: &str) -> bool {

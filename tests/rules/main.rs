@@ -5,8 +5,12 @@ pub mod support;
 
 mod admission;
 mod checks;
+mod docs;
 mod fixtures;
 mod fuzz;
+mod import;
 mod policy;
 mod queues;
 mod quota;
+mod review;
+mod samples;

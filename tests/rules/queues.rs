@@ -1,9 +1,13 @@
 //! Verdicts of the queue model.
 
-use rayform::queue::{CLUSTER_QUEUE, COHORT, FLAVOR, Fit, LOCAL_QUEUE, PRIORITY_CLASS, Queues};
-use serde_json::Value;
+use rayform::cluster::Connection;
+use rayform::queue::{
+    self, CLUSTER_QUEUE, COHORT, FLAVOR, Fit, LOCAL_QUEUE, PRIORITY_CLASS, Queues,
+};
+use serde_json::{Value, json};
 
 use crate::fixtures::*;
+use crate::support::{Api, Lab};
 
 /// With 100 CPUs, 1Ti and 8 GPUs.
 pub fn cluster_queue(name: &str) -> Value {
@@ -181,4 +185,58 @@ fn each_workload_of_a_batch_is_judged_after_those_before_it() {
         (gpus.resource.as_str(), gpus.fraction, gpus.local_queues),
         ("nvidia.com/gpu", 1.0, vec!["ml/main".into()])
     );
+}
+
+#[test]
+fn queues_are_read_from_a_cluster_as_far_as_the_rights_go() {
+    let lab = Lab::new("kueue");
+    let name = &lab.ns.name;
+    lab.ns.create(json!({"kind": "ResourceFlavor", "metadata": {"name": name}}));
+    lab.ns.create(
+        cluster_queue(name).with(&format!("spec.resourceGroups.0.flavors.0.name = {name}")),
+    );
+    lab.ns.create(
+        local_queue("main")
+            .with(&format!("metadata.namespace = {name} ; spec.clusterQueue = {name}")),
+    );
+    let large = asking(9).with(&format!("metadata.namespace = {name}"));
+    let read_as = |api: &Api| {
+        let connection = Connection { kubeconfig: Some(api.kubeconfig().into()), context: None };
+        let reading =
+            async { queue::read(&connection.open(None).await.unwrap(), [name.as_str()]).await };
+        tokio::runtime::Runtime::new().unwrap().block_on(reading)
+    };
+    assert_verdict(&read_as(&lab.ns.api), &large, Fit::Never, "8 at most");
+
+    let right =
+        json!([{"apiGroups": ["kueue.x-k8s.io"], "resources": ["localqueues"], "verbs": ["list"]}]);
+    let partial = read_as(&lab.ns.account(right));
+    assert_eq!((partial.names(name).collect(), partial.judge(&large)), (vec!["main"], None));
+}
+
+#[test]
+fn diff_says_what_fits_in_queues_that_the_same_sync_creates() {
+    let lab = Lab::new("kueue");
+    let name = &lab.ns.name;
+    let environment =
+        format!("namespace: {name}\npolicy: {{admission: kueue, queue: main, kinds: '*'}}");
+    let queues = json!([
+        {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ResourceFlavor", "metadata": {"name": name}},
+        cluster_queue(name).with(&format!("spec.resourceGroups.0.flavors.0.name = {name}")),
+        local_queue("main").with(&format!("metadata.namespace = {name} ; spec.clusterQueue = {name}")),
+    ]);
+    lab.repo
+        .write("environments/test.yaml", environment)
+        .write("workloads/queues.json", queues.to_string());
+    for (workload, gpus) in [("a", 6), ("b", 6), ("c", 9)] {
+        let definition = format!("kind: RayCluster\nimage: ray:2\nhead: {{gpu: {gpus}}}");
+        lab.repo.write(&format!("workloads/{workload}.yaml"), definition);
+    }
+    let never = "needs 9 nvidia.com/gpu; queue main can give 8 at most";
+    lab.rayform("diff").exits(1).says("it fits in queue main now").says("has 2 free").says(never);
+    lab.rayform("check").exits(2).says(never);
+
+    lab.rayform("sync").success();
+    let unchanged = lab.rayform("diff").success();
+    assert!(!format!("{:?}", unchanged.requests).contains("workloadpriorityclasses"));
 }

@@ -1,0 +1,86 @@
+//! What an environment asks of each queue, before and after.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::admission::{Admission, QUEUE_LABEL};
+use crate::desired::Workload;
+use crate::quantity::Quantity;
+use crate::quota;
+
+/// What workloads would hold if all ran at once, counted as their admission counts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Demand {
+    pub cpu: Quantity,
+    pub memory: Quantity,
+    pub gpus: Quantity,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct QueueDemand {
+    /// `NAME`, `NAMESPACE/NAME` outside the environment's namespace, `(MCAD)` or `(not queued)`.
+    pub queue: String,
+    pub before: Demand,
+    pub after: Demand,
+}
+
+impl QueueDemand {
+    /// CPU, memory and GPUs, each like `4 → 8 (+4)`.
+    pub fn cells(&self) -> [String; 3] {
+        let Self { before, after, .. } = self;
+        [(before.cpu, after.cpu), (before.memory, after.memory), (before.gpus, after.gpus)].map(
+            |(before, after)| {
+                let sign = if after > before { "+" } else { "" };
+                match before == after {
+                    true => before.rounded(),
+                    false => format!(
+                        "{} → {} ({sign}{})",
+                        before.rounded(),
+                        after.rounded(),
+                        (after - before).rounded()
+                    ),
+                }
+            },
+        )
+    }
+}
+
+/// The queues whose demand differs.
+pub fn compare(
+    before: &[&Workload],
+    after: &[&Workload],
+    home_namespace: &str,
+) -> Vec<QueueDemand> {
+    let mut queues: BTreeMap<String, [Demand; 2]> = BTreeMap::new();
+    for (side, workloads) in [before, after].into_iter().enumerate() {
+        let ray_workloads =
+            workloads.par_iter().filter(|workload| workload.id.ray_kind().is_some());
+        let demands: Vec<_> =
+            ray_workloads.map(|workload| demand(workload, home_namespace)).collect();
+        for (queue, demand) in demands {
+            let sum = &mut queues.entry(queue).or_default()[side];
+            sum.cpu += demand.cpu;
+            sum.memory += demand.memory;
+            sum.gpus += demand.gpus;
+        }
+    }
+    let differing = queues.into_iter().filter(|(_, [before, after])| before != after);
+    differing.map(|(queue, [before, after])| QueueDemand { queue, before, after }).collect()
+}
+
+fn demand(workload: &Workload, home_namespace: &str) -> (String, Demand) {
+    let manifest = workload.manifest.parse();
+    let queue = match manifest["metadata"]["labels"][QUEUE_LABEL].as_str() {
+        Some(queue) if workload.id.namespace == home_namespace => queue.into(),
+        Some(queue) => format!("{}/{queue}", workload.id.namespace),
+        None if workload.admission == Admission::Mcad => "(MCAD)".into(),
+        None => "(not queued)".into(),
+    };
+    let total = quota::total(&quota::charged(&manifest));
+    (
+        queue,
+        Demand { cpu: total.get(quota::CPU), memory: total.get(quota::MEMORY), gpus: total.gpus() },
+    )
+}

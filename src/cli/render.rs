@@ -80,7 +80,7 @@ fn selected<'a>(desired: &'a Desired, selection: &Selection) -> Result<Vec<&'a W
 impl Format {
     fn write(self, text: &mut String, workload: &Workload) {
         match self {
-            Self::Yaml => yaml::write(text, &workload.manifest.parse()),
+            Self::Yaml => yaml::write_json(text, &workload.manifest),
             Self::Json => text.push_str(workload.manifest.as_str()),
         }
     }

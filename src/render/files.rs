@@ -115,22 +115,13 @@ fn load(tree: &dyn Tree, path: &str) -> Result<Bundle> {
         return Err(error.hint("write it from the folder of rayform.yaml, with no `..`"));
     }
     let path = parts.join("/");
-    let (folder, entries, is_single) = match tree.list(&path)? {
-        Some(entries) if entries.iter().all(|entry| entry.path != path) => {
-            (path.as_str(), entries, false)
-        }
-        _ => {
-            let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-            let mut siblings = tree.list(folder)?.unwrap_or_default();
-            siblings.retain(|entry| entry.path == path);
-            (folder, siblings, true)
-        }
-    };
-    if entries.is_empty() {
-        let error = Error::new(format!("there is no `{path}` in the repository"));
-        return Err(error
-            .hint("paths start at the folder of rayform.yaml, and what git ignores is left out"));
-    }
+    let entries = tree.list(&path)?.ok_or_else(|| {
+        Error::new(format!("there is no `{path}` in the repository"))
+            .hint("paths start at the folder of rayform.yaml, and what git ignores is left out")
+    })?;
+    let is_single = entries.iter().any(|entry| entry.path == path);
+    let folder =
+        if is_single { path.rsplit_once('/').map_or("", |(folder, _)| folder) } else { &path };
 
     let (mut data, mut binary_data, mut items) = (Vec::new(), Vec::new(), Vec::new());
     let (mut digest, mut size, mut needs_items) = (Digest::default(), 0, false);

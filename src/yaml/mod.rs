@@ -10,6 +10,7 @@ use serde_json::Value;
 
 pub use self::node::{Data, Entry, Node, Origin, Place, Size, Text};
 pub use self::read::{MAX_DEPTH, Section, duplicate, read, sections};
+use crate::json::Json;
 
 /// Text that is not valid YAML, or is past a limit.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,8 +52,13 @@ pub fn to_string(value: &impl Serialize) -> String {
     text
 }
 
-/// Appends one document to `text`.
-pub fn write(text: &mut String, value: &impl Serialize) {
+/// Appends one document to `text`, without building a tree of it first.
+pub fn write_json(text: &mut String, json: &Json) {
+    let mut reader = serde_json::Deserializer::from_str(json.as_str());
+    write(text, &serde_transcode::Transcoder::new(&mut reader));
+}
+
+fn write(text: &mut String, value: &impl Serialize) {
     // A long line stays one line, so that it can be searched for and diffs stay small.
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     serde_saphyr::to_fmt_writer_with_options(text, value, options)
@@ -131,7 +137,11 @@ mod tests {
         for _ in 0..5000 {
             let text: String =
                 (0..random.usize(0..5)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let value = json!({ text.as_str(): [text, {"key": text}] });
+            let value =
+                json!({ text.as_str(): [text, {"key": text}, {}, [], [[{}]]], "empty": {} });
+            let mut transcoded = String::new();
+            write_json(&mut transcoded, &Json::new(&value));
+            assert_eq!(transcoded, to_string(&value));
             assert_eq!(parse(&to_string(&value)).as_ref(), Ok(&value), "{}", to_string(&value));
         }
     }

@@ -90,8 +90,8 @@ fn what_yaml_would_silently_misread_is_reported() {
 
 #[test]
 fn an_empty_file_is_not_taken_for_a_removal() {
-    let found = workload("\n").diagnostics();
-    assert!(!found[0].is_error() && found[0].suspends_pruning);
+    let desired = workload("\n").render_in("dev").unwrap();
+    assert!(!desired.diagnostics[0].is_error() && !desired.is_complete());
     assert!(workload("# kind: RayCluster").desired().is_complete());
 }
 

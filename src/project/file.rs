@@ -94,13 +94,16 @@ pub fn mentions_secret(text: &str) -> bool {
 
 /// Whether a line gives a value to a name such as `password`, or follows `name: PASSWORD`.
 fn may_hold_secret(previous: &str, line: &str) -> bool {
+    /// Keys of ours that say where a secret is, and hold none.
+    const REFERENCES: [&str; 3] = ["secret", "key", "imagePullSecrets"];
     let names_secret = |text: &str| {
-        text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(redact::looks_secret)
+        let mut words = text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+        words.any(|word| !REFERENCES.contains(&word) && redact::looks_secret(word))
     };
     let sets_secret = line.match_indices([':', '=']).any(|(index, _)| {
         let key = line[..index].rsplit([' ', '{', ',']).next().unwrap_or_default();
         let value = line[index + 1..].trim_start();
-        key != "secret" && names_secret(key) && !value.is_empty() && !value.starts_with(['{', '$'])
+        names_secret(key) && !value.is_empty() && !value.starts_with(['{', '$'])
     });
     let is_variable = line.contains("value") && (names_secret(previous) || names_secret(line));
     sets_secret || is_variable || redact::text(line) != line

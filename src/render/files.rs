@@ -6,9 +6,14 @@ use std::sync::{Arc, Mutex};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::Output;
+use super::object::{Object, Steered};
+use super::{Item, Output, Renderer};
 use crate::error::{Error, Result};
-use crate::json::Digest;
+use crate::json::{Digest, Json};
+use crate::project::definition::Definition;
+use crate::project::expression::OPEN;
+use crate::project::problem::{Problem, Problems};
+use crate::ray::RayKind;
 use crate::source::{self, Tree};
 use crate::yaml::{Entry, Node};
 
@@ -17,19 +22,19 @@ const MAX_BYTES: usize = 1 << 20;
 
 /// The files at one path.
 #[derive(Debug)]
-pub struct Bundle {
+struct Bundle {
     /// Of the names, modes and content.
-    pub digest: Digest,
+    digest: Digest,
     /// The name of the only file, if the path is not a folder.
-    pub single: Option<String>,
+    single: Option<String>,
     /// The `items` of a volume; null if every file can simply be mounted under its key.
-    pub items: Node,
+    items: Node,
     data: Node,
     binary_data: Node,
 }
 
 impl Bundle {
-    pub fn config_map(&self, name: &str, namespace: &str) -> Node {
+    fn config_map(&self, name: &str, namespace: &str) -> Node {
         Node::record([
             ("apiVersion", Node::text("v1")),
             ("kind", Node::text("ConfigMap")),
@@ -64,7 +69,7 @@ impl<'a> Bundles<'a> {
         Self { tree, loaded: Mutex::default(), versions: Mutex::default() }
     }
 
-    pub fn get(&self, path: &str) -> (Result<Arc<Bundle>>, Stamp) {
+    fn get(&self, path: &str) -> (Result<Arc<Bundle>>, Stamp) {
         let bundle = self.bundle(path);
         let version = self.version(path).filter(|_| bundle.is_ok());
         (bundle, Stamp { path: path.into(), version })
@@ -94,8 +99,77 @@ impl<'a> Bundles<'a> {
     }
 }
 
+impl Renderer<'_> {
+    /// Adds a ConfigMap to `output` for each of `files`, and gives the volumes that mount them.
+    /// In `own`, each path is replaced by a digest of what is there.
+    pub(super) fn mount_files(
+        &self,
+        definition: &Definition<'_>,
+        own: &mut Node,
+        output: &mut Output,
+        problems: &mut Problems,
+    ) -> Vec<Entry> {
+        let keys = definition.keys();
+        if definition.kind == RayKind::Job && keys.entry("cluster").is_some() {
+            return Vec::new();
+        }
+        let mut volumes = Vec::new();
+        for Entry { key, at, value } in keys.get("files").entries() {
+            let path = value.as_str().unwrap_or_default();
+            let (bundle, stamp) = self.bundles.get(path);
+            output.stamps.push(stamp);
+            let bundle = match bundle {
+                Ok(bundle) => bundle,
+                Err(error) => {
+                    problems.error(value.at, error.message).hint = error.hint;
+                    continue;
+                }
+            };
+            // Where a variable picks the path, a change of content may be an inherited one.
+            if own["files"][key]
+                .as_str()
+                .is_some_and(|path| !(path.contains(OPEN) && path.contains("vars")))
+            {
+                *own.slot("files").slot(key) = Node::text(bundle.digest.to_string());
+            }
+            let (item, faults) = self.config_map(&bundle, path, &definition.id().namespace);
+            let name = Node::text(&item.id().name);
+            let source = Node::record([("name", name), ("items", bundle.items.clone())]);
+            let file = bundle.single.as_ref().map(Node::text).into();
+            volumes.push(Entry {
+                key: key.clone(),
+                at: *at,
+                value: Node::record([("configMap", source), ("subPath", file)]),
+            });
+            problems.0.extend(faults.0.into_iter().map(|fault| Problem { at: value.at, ..fault }));
+            if item.workload().is_some() && output.items.iter().all(|other| other.id() != item.id())
+            {
+                output.items.push(item);
+            }
+        }
+        volumes
+    }
+
+    fn config_map(&self, bundle: &Bundle, path: &str, namespace: &str) -> (Item, Problems) {
+        remembered(&self.config_maps, &format!("{namespace}/{path}"), || {
+            // Two owners that share a namespace must not share an object.
+            let target = &self.environment.target;
+            let name =
+                format!("files-{}", bundle.digest.and(&target.project).and(&target.environment));
+            let source = bundle.config_map(&name, namespace);
+            let mut steered = Steered::default();
+            steered.lifecycle.generated = true;
+            let own = Json::new(&serde_json::json!({"files": bundle.digest}));
+            let mut problems = Problems::default();
+            let object = Object { value: source.to_json(), source, own, steered };
+            let outcome = self.admit(object, (path.into(), 1), &mut problems);
+            (Item::new(outcome, path.into(), 1), problems)
+        })
+    }
+}
+
 /// The lock is not held while computing, so that other threads never wait on a disk.
-pub fn remembered<V: Clone>(
+fn remembered<V: Clone>(
     known: &Mutex<HashMap<String, V>>,
     key: &str,
     compute: impl FnOnce() -> V,

@@ -18,22 +18,22 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 pub(crate) use self::files::Bundles;
-use self::files::{Bundle, Stamp, remembered};
+use self::files::Stamp;
 pub use self::object::Provenance;
-use self::object::{Object, Steered, steer};
+use self::object::{Object, steer};
 pub(crate) use self::templates::Templates;
 use crate::desired::Workload;
 use crate::diagnostic::{self, Diagnostic, Severity};
 use crate::id::Id;
 use crate::json::Json;
-use crate::project::definition::{Definition, Draft};
+use crate::project::definition::Draft;
 use crate::project::dependencies::Need;
 use crate::project::environment::Environment;
 use crate::project::file::{self, File, Sources};
 use crate::project::jinja::MAX_BYTES;
 use crate::project::problem::{Problem, Problems};
 use crate::ray::RayKind;
-use crate::yaml::{self, Entry, MAX_DEPTH, Node, Origin, Place, Section};
+use crate::yaml::{self, MAX_DEPTH, Node, Origin, Place, Section};
 
 /// What one file gives in one environment.
 #[derive(Clone, Debug, Default)]
@@ -139,15 +139,7 @@ pub(crate) fn file(file: &File, renderers: &[&Renderer<'_>]) -> Vec<Output> {
     let each =
         |render: &dyn Fn(&Renderer<'_>) -> Output| renderers.iter().map(|it| render(it)).collect();
     if file.text.trim().is_empty() {
-        // It may be half written, and what it held must not be taken for removed.
-        let found = Diagnostic::error("this file is empty, so nothing is pruned for now")
-            .in_file(&file.path, 0);
-        let found =
-            found.hint("to remove its workloads, delete it; to keep it, add a comment".to_owned());
-        return each(&|_| {
-            Diagnostic { severity: Severity::Warning, suspends_pruning: true, ..found.clone() }
-                .into()
-        });
+        return each(&|_| empty_file(file).into());
     }
     let join =
         |a: Vec<Output>, b: Vec<Output>| a.into_iter().zip(b).map(|(a, b)| a.and(b)).collect();
@@ -169,6 +161,17 @@ pub(crate) fn file(file: &File, renderers: &[&Renderer<'_>]) -> Vec<Output> {
     };
     let outputs = yaml::sections(&file.text).into_par_iter().filter_map(section).reduce_with(join);
     outputs.unwrap_or_else(|| each(&|_| Output::default()))
+}
+
+/// It may be half written, and what it held must not be taken for removed.
+fn empty_file(file: &File) -> Diagnostic {
+    Diagnostic {
+        severity: Severity::Warning,
+        suspends_pruning: true,
+        hint: Some("to remove its workloads, delete it; to keep it, add a comment".into()),
+        ..Diagnostic::error("this file is empty, so nothing is pruned for now")
+            .in_file(&file.path, 0)
+    }
 }
 
 impl<'a> Renderer<'a> {
@@ -248,71 +251,6 @@ impl<'a> Renderer<'a> {
         };
         self.finish(object, problems, document, &mut output);
         output
-    }
-
-    /// Adds a ConfigMap to `output` for each of `files`, and gives the volumes that mount them.
-    /// In `own`, each path is replaced by a digest of what is there.
-    fn mount_files(
-        &self,
-        definition: &Definition<'_>,
-        own: &mut Node,
-        output: &mut Output,
-        problems: &mut Problems,
-    ) -> Vec<Entry> {
-        let keys = definition.keys();
-        if definition.kind == RayKind::Job && keys.entry("cluster").is_some() {
-            return Vec::new();
-        }
-        let mut volumes = Vec::new();
-        for Entry { key, at, value } in keys.get("files").entries() {
-            let path = value.as_str().unwrap_or_default();
-            let (bundle, stamp) = self.bundles.get(path);
-            output.stamps.push(stamp);
-            let bundle = match bundle {
-                Ok(bundle) => bundle,
-                Err(error) => {
-                    problems.error(value.at, error.message).hint = error.hint;
-                    continue;
-                }
-            };
-            if own["files"].entry(key).is_some() {
-                *own.slot("files").slot(key) = Node::text(bundle.digest.to_string());
-            }
-            let (item, faults) = self.config_map(&bundle, path, &definition.id().namespace);
-            let name = Node::text(&item.id().name);
-            let source = Node::record([("name", name), ("items", bundle.items.clone())]);
-            let file = bundle.single.as_ref().map(Node::text).into();
-            volumes.push(Entry {
-                key: key.clone(),
-                at: *at,
-                value: Node::record([("configMap", source), ("subPath", file)]),
-            });
-            problems.0.extend(faults.0.into_iter().map(|fault| Problem { at: value.at, ..fault }));
-            if item.workload().is_some() && output.items.iter().all(|other| other.id() != item.id())
-            {
-                output.items.push(item);
-            }
-        }
-        volumes
-    }
-
-    fn config_map(&self, bundle: &Bundle, path: &str, namespace: &str) -> (Item, Problems) {
-        remembered(&self.config_maps, &format!("{namespace}/{path}"), || {
-            // Two owners that share a namespace must not share an object.
-            let target = &self.environment.target;
-            let name =
-                format!("files-{}", bundle.digest.and(&target.project).and(&target.environment));
-            let source = bundle.config_map(&name, namespace);
-            let mut steered = Steered::default();
-            steered.lifecycle.generated = true;
-            let own = Json::new(&serde_json::json!({"files": bundle.digest}));
-            let mut problems = Problems::default();
-            let object = Object { value: source.to_json(), source, own, steered };
-            (
-                Item::new(self.admit(object, (path.into(), 1), &mut problems), path.into(), 1),
-                problems,
-            )
-        })
     }
 
     fn sources(&self, document: &Document<'a>) -> Sources<'a> {

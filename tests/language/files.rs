@@ -50,6 +50,17 @@ fn content_is_a_workloads_own_and_its_path_is_not() {
 }
 
 #[test]
+fn a_variable_that_picks_another_folder_is_no_edit_of_the_workloads_own() {
+    let own = |release: &str| {
+        let files = cluster("files: {/app: 'code/${{ vars.release }}'}")
+            .file("code/a/x", "1")
+            .file("code/b/x", "2");
+        files.environment(&format!("vars: {{release: {release}}}")).named("w").own.clone()
+    };
+    assert_eq!(own("a"), own("b"));
+}
+
+#[test]
 fn workloads_share_a_config_map() {
     let desired =
         job("files: {/a: code, /b: code}\nmatrix: {n: [1, 2]}").file("code/a.py", "").desired();

@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "FOLDER")]
     into: Option<String>,
     /// Print the definitions, and write no file
-    #[arg(long, alias = "dry-run", conflicts_with = "into")]
+    #[arg(long, alias = "dry-run", conflicts_with_all = ["into", "format"])]
     stdout: bool,
     #[command(flatten)]
     output: Output,
@@ -156,7 +156,7 @@ fn deliver(one: &Imported, source: &Source, args: &Args) -> Result<()> {
         Outcome::Skipped { reason } => {
             output::warning(&format!("{} is left out: {reason}", one.id))
         }
-        Outcome::Defined { .. } if args.stdout && args.output.is_json() => {}
+
         Outcome::Defined { text, .. } if args.stdout => {
             output::data(format!("---\n{text}").as_bytes())?
         }

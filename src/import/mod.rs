@@ -45,6 +45,9 @@ pub enum Outcome {
     /// A workload file, at a path that is free.
     Defined {
         path: String,
+
+        /// Left out of reports, as it may hold a Secret.
+        #[serde(skip)]
         text: String,
         short: bool,
     },
@@ -108,9 +111,9 @@ impl Importer<'_> {
         mut manifest: Value,
         workloads: &BTreeMap<&str, &Value>,
     ) -> Result<Vec<Candidate>> {
-        let is_live = clean::is_live(&manifest);
-        let workload = workloads.get(text(&manifest["metadata"]["uid"])).copied();
         if !admission::is_wrapper(&manifest) {
+            let is_live = clean::is_live(&manifest);
+            let workload = workloads.get(text(&manifest["metadata"]["uid"])).copied();
             let was_placed = is_live && workload.is_none() && clean::was_admitted(&manifest);
             clean::metadata(&mut manifest);
             let part =
@@ -126,7 +129,8 @@ impl Importer<'_> {
             .map_err(|finding| Error::new(format!("{id}: {}", finding.message)))?;
         let candidate = |mut part: Part| {
             clean::metadata(&mut part.object);
-            self.candidate(part, is_live, None)
+            // No controller writes inside a wrapper.
+            self.candidate(part, false, None)
         };
         Ok(parts.into_iter().map(candidate).collect())
     }
@@ -164,6 +168,9 @@ impl Importer<'_> {
             }
         }
         let mut id = Id::of(&object);
+        if id.is_core("Secret") {
+            warnings.push("its values are written out, so think before you commit it".into());
+        }
         if id.namespace.is_empty() || id.namespace == target.namespace {
             clean::remove(&mut object["metadata"], "namespace");
             id.namespace = target.namespace.clone();

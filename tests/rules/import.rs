@@ -73,6 +73,24 @@ fn a_wrapper_of_either_generation_is_taken_off() {
 }
 
 #[test]
+fn only_a_submitter_that_kueue_could_have_written_is_dropped() {
+    let resources = "{requests: {cpu: 500m, memory: 200Mi}, limits: {cpu: '1', memory: 1Gi}}";
+    let container = format!("{{name: ray-job-submitter, image: 'ray:2', resources: {resources}}}");
+    let job = job().with(&format!(
+        "spec.submitterPodTemplate.spec = {{restartPolicy: Never, containers: [{container}]}}"
+    ));
+    for (mode, is_kept) in [(KUEUE, false), (APPWRAPPER, true)] {
+        let repo = repository();
+        repo.write(
+            "live.json",
+            judge(job.clone(), mode).accepted().with("metadata.uid = a").to_string(),
+        );
+        repo.rayform("import live.json").success();
+        assert_eq!(rendered(&repo)["spec"]["submitterPodTemplate"].is_object(), is_kept);
+    }
+}
+
+#[test]
 fn nothing_is_overwritten_or_defined_twice() {
     let repo = repository();
     let taken = "kind: RayCluster\nname: other\nimage: ray:2\n";
@@ -83,6 +101,22 @@ fn nothing_is_overwritten_or_defined_twice() {
         .says("defined already, in workloads/train-rayjob.yaml");
     assert_eq!(repo.read("workloads/train.yaml"), taken);
     assert!(repo.rayform("import job.json --stdout").success().stdout.contains("name: train\n"));
+}
+
+#[test]
+fn a_secret_is_carried_over_and_never_printed() {
+    let repo = repository();
+    repo.write(
+        "secret.yaml",
+        "{apiVersion: v1, kind: Secret, metadata: {name: hf}, stringData: {token: marker}}",
+    );
+    let output = repo
+        .rayform("import secret.yaml -o json")
+        .success()
+        .says("before you commit")
+        .never_says("marker");
+    assert_eq!(output.json()["workloads"][0]["path"], "workloads/hf.yaml");
+    assert_eq!(rendered(&repo)["stringData"]["token"], "marker");
 }
 
 #[test]

@@ -59,6 +59,15 @@ impl Policy {
             queue.judge_label(&template["metadata"]["labels"][QUEUE_LABEL], report);
             priority.judge_label(&template["metadata"]["labels"][PRIORITY_LABEL], report);
         }
+        let given = rule.and_then(|rule| rule.admission).unwrap_or(self.admission);
+        let is_unqueued_by_choice = choices.admission == Some(Admission::None)
+            && self.allow.admission.contains(&Admission::None);
+        if matches!(given, Admission::Kueue | Admission::AppWrapper)
+            && matches!(admission, Admission::None | Admission::AppWrapper)
+            && !is_unqueued_by_choice
+        {
+            refuse_uncharged_gpus(&object["spec"]["submitterPodTemplate"], report);
+        }
         let placement = Placement {
             admission,
             queue: uses_kueue.then(|| queue.settle(report)).flatten(),
@@ -124,6 +133,16 @@ impl Policy {
         let options = self.allow.admission.iter().map(|mode| mode.as_str());
         report.push(refusal("admission", chosen.as_str(), Some(given.as_str()), options));
         in_effect(given)
+    }
+}
+
+/// Kueue does not charge for the submitter of a wrapped job, or of one on an existing cluster.
+fn refuse_uncharged_gpus(submitter: &Value, report: &mut Report) {
+    if !quota::plain_pod_set("submitter", 1, submitter).requests.gpus().is_zero() {
+        let message = "the queue is not charged for this job's submitter, so that cannot have GPUs";
+        report
+            .error(submitter, message)
+            .hint("the entrypoint runs on the cluster: give them to the head or a group");
     }
 }
 

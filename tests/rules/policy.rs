@@ -65,6 +65,15 @@ fn no_label_or_field_gets_round_the_queue() {
 }
 
 #[test]
+fn a_submitter_that_is_not_charged_for_gets_no_gpus() {
+    let submitter = template("nvidia.com/gpu: 8").with("spec.restartPolicy = Never");
+    let edit = format!("spec.submitterPodTemplate = {submitter}");
+    judge(job().with(&edit), KUEUE).accepted();
+    judge(job().with(&edit), APPWRAPPER).refused("cannot have GPUs");
+    judge(job_on_cluster().with(&edit), KUEUE).refused("cannot have GPUs");
+}
+
+#[test]
 fn a_queue_label_queues_plain_work_only_where_that_is_allowed() {
     let labelled = job().with("labels.kueue|x-k8s|io/queue-name = urgent");
     assert_eq!(judge(labelled.clone(), NONE).warned("the queue label is left out"), job());

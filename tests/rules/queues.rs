@@ -7,7 +7,7 @@ use rayform::queue::{
 use serde_json::{Value, json};
 
 use crate::fixtures::*;
-use crate::support::{Api, Lab};
+use crate::support::{Api, Lab, Output};
 
 /// With 100 CPUs, 1Ti and 8 GPUs.
 pub fn cluster_queue(name: &str) -> Value {
@@ -235,8 +235,16 @@ fn diff_says_what_fits_in_queues_that_the_same_sync_creates() {
     let never = "needs 9 nvidia.com/gpu; queue main can give 8 at most";
     lab.rayform("diff").exits(1).says("it fits in queue main now").says("has 2 free").says(never);
     lab.rayform("check").exits(2).says(never);
+}
 
+#[test]
+fn only_a_diff_that_starts_work_reads_the_queues() {
+    let lab = Lab::new("kueue");
+    lab.repo.write("workloads/a.yaml", "kind: RayCluster");
+    let reads_queues = |output: Output| format!("{:?}", output.requests).contains("clusterqueues");
+    assert!(reads_queues(
+        lab.rayform("diff").exits(1).says("names the queue main, which does not exist")
+    ));
     lab.rayform("sync").success();
-    let unchanged = lab.rayform("diff").success();
-    assert!(!format!("{:?}", unchanged.requests).contains("workloadpriorityclasses"));
+    assert!(!reads_queues(lab.rayform("diff").success()));
 }

@@ -1,0 +1,151 @@
+//! Tells the world outside how an environment is doing: a chat, and the commit on its forge.
+
+mod chat;
+mod forge;
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
+use std::time::Duration;
+
+use serde_json::Value;
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
+
+pub use self::forge::{Forge, Kind};
+use crate::error::{Context, Error, Result};
+use crate::source;
+
+const RETRIES: [Duration; 3] =
+    [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(30)];
+
+/// How an environment stands after a pass.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub environment: String,
+    pub commit: Option<String>,
+    pub standing: Standing,
+    /// What failed or is held, a line each.
+    pub details: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Standing {
+    Synced,
+    Held,
+    Failed,
+    /// Not of the sync, but of work that it started.
+    WorkloadFailed,
+}
+
+/// Sends from threads of its own, so that a slow receiver delays neither a sync nor the other.
+pub struct Announcer {
+    chat: Option<SyncSender<Notice>>,
+    forge: Option<SyncSender<Notice>>,
+}
+
+impl Announcer {
+    pub fn start(forge: Option<Forge>) -> Result<Self> {
+        let chat = chat::url()?.map(|_| sender("send a notification", agent(None), chat::post));
+        let forge = forge.map(|forge| -> Result<_> {
+            let agent = agent(private_roots()?);
+            Ok(sender("set the commit's status", agent, move |notice| forge.post(notice)))
+        });
+        Ok(Self { chat, forge: forge.transpose()? })
+    }
+
+    /// Passes on whatever is news to someone who was last told `before`.
+    pub fn announce(&self, before: Option<&Notice>, now: &Notice) {
+        if chat::is_news(before, now) {
+            enqueue(self.chat.as_ref(), now);
+        }
+        if forge::is_news(before, now) {
+            enqueue(self.forge.as_ref(), now);
+        }
+    }
+}
+
+fn enqueue(queue: Option<&SyncSender<Notice>>, notice: &Notice) {
+    if queue.is_some_and(|queue| queue.try_send(notice.clone()).is_err()) {
+        tracing::warn!(environment = notice.environment, "too many notices wait: one is dropped");
+    }
+}
+
+struct Post {
+    /// May be a secret.
+    url: String,
+    token: Option<String>,
+    body: Value,
+}
+
+fn sender(
+    attempt: &'static str,
+    agent: ureq::Agent,
+    post: impl Fn(&Notice) -> Result<Post> + Send + 'static,
+) -> SyncSender<Notice> {
+    let (queue, notices) = mpsc::sync_channel::<Notice>(256);
+    std::thread::spawn(move || {
+        for notice in notices {
+            if let Err(error) = post(&notice).and_then(|post| send(&agent, &post)) {
+                tracing::warn!(environment = notice.environment, "cannot {attempt}: {error}");
+            }
+        }
+    });
+    queue
+}
+
+fn send(agent: &ureq::Agent, post: &Post) -> Result<()> {
+    let mut pauses = RETRIES.iter();
+    loop {
+        let mut request = agent.post(&post.url);
+        if let Some(token) = &post.token {
+            request = request.header("Authorization", format!("Bearer {token}"));
+        }
+        let (problem, passing) = match request.send_json(&post.body).map(|answer| answer.status()) {
+            Ok(status) if status.is_success() => return Ok(()),
+            Ok(status) => {
+                (format!("the server answered {status}"), status.is_server_error() || status == 429)
+            }
+            Err(error) => (error.to_string(), true),
+        };
+        match pauses.next().filter(|_| passing) {
+            Some(pause) => std::thread::sleep(*pause),
+            None => return Err(Error::new(problem)),
+        }
+    }
+}
+
+fn agent(roots: Option<RootCerts>) -> ureq::Agent {
+    #[allow(deprecated, reason = "ring is the one provider that we build")]
+    let tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .root_certs(roots.unwrap_or(RootCerts::PlatformVerifier));
+    ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .timeout_global(Some(Duration::from_secs(10)))
+        .http_status_as_error(false)
+        // A redirected POST arrives as a GET, which would succeed and do nothing.
+        .max_redirects(0)
+        .user_agent(concat!("rayform/", env!("CARGO_PKG_VERSION")))
+        .build()
+        .into()
+}
+
+/// A forge whose git server has a private authority has the same for its API.
+fn private_roots() -> Result<Option<RootCerts>> {
+    let Some(file) = source::authority() else { return Ok(None) };
+    let pem = std::fs::read(&file).context(|| format!("cannot read {}", file.display()))?;
+    let certificates = ureq::tls::parse_pem(&pem).filter_map(|item| match item {
+        Ok(PemItem::Certificate(certificate)) => Some(certificate),
+        _ => None,
+    });
+    Ok(Some(RootCerts::new_with_certs(&certificates.collect::<Vec<_>>())))
+}
+
+/// Text that is safe to send, of at most `limit` characters.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let text = crate::redact::text(text);
+    if text.chars().count() <= limit {
+        return text.into_owned();
+    }
+    text.chars().take(limit - 1).chain(['…']).collect()
+}

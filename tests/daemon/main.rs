@@ -1,0 +1,14 @@
+//! The daemon, end to end: real git over HTTP, and a real API server.
+
+#[path = "../git/server.rs"]
+pub mod server;
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod folder;
+mod harness;
+mod install;
+mod operations;
+mod push;
+mod replicas;
+mod resilience;

@@ -96,7 +96,8 @@ pub async fn run(settings: Settings) -> Result<()> {
     let address = listener.local_addr().unwrap_or(listen);
 
     let (repository, started) = (feed.name(), jiff::Timestamp::now());
-    tracing::info!(%address, repository, webhooks = takes_webhooks, "listening");
+    let url = format!("http://{address}");
+    tracing::info!(url, repository, webhooks = takes_webhooks, "listening");
     let shared = Arc::new(Shared {
         interval,
         connection,

@@ -30,6 +30,7 @@ pub use self::set::Set;
 use crate::desired::{Desired, Target, Workload};
 use crate::diagnostic::{self, Broken, Diagnostic};
 use crate::error::{Error, Result};
+use crate::policy::Policy;
 pub use crate::render::Provenance;
 use crate::render::{self, Bundles, Output, Purpose, Renderer, Templates};
 use crate::source::Tree;
@@ -116,6 +117,10 @@ impl<'a> Project<'a> {
 
     pub fn target(&self, environment: &str) -> Result<Target, Broken> {
         Ok(self.environment(environment, &[])?.target)
+    }
+
+    pub fn policy(&self, environment: &str) -> Result<Policy, Broken> {
+        Ok(self.environment(environment, &[])?.policy)
     }
 
     pub fn render(&self, environment: &str, sets: &[Set]) -> Result<Desired, Broken> {

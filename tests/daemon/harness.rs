@@ -40,7 +40,7 @@ pub fn repairs_drift(lab: &Lab, name: &str) {
 
 pub struct Daemon {
     pub running: Running,
-    pub address: String,
+    pub url: String,
 }
 
 impl Daemon {
@@ -58,7 +58,7 @@ impl Daemon {
     pub fn start(command: &mut Command) -> Self {
         let mut running = Running::spawn(command);
         let first = logs(&running.wait_for("\"listening\"")).remove(0);
-        Self { running, address: first["address"].as_str().unwrap().into() }
+        Self { running, url: first["url"].as_str().unwrap().into() }
     }
 
     #[track_caller]
@@ -78,12 +78,12 @@ impl Daemon {
     }
 
     pub fn get(&self, path: &str) -> (u16, String) {
-        let mut answer = agent().get(format!("http://{}{path}", self.address)).call().unwrap();
+        let mut answer = agent().get(format!("{}{path}", self.url)).call().unwrap();
         (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
     }
 
     pub fn post(&self, token: &str, body: &str) -> u16 {
-        let request = agent().post(format!("http://{}/webhook", self.address));
+        let request = agent().post(format!("{}/webhook", self.url));
         request.header("X-Gitlab-Token", token).send(body).unwrap().status().as_u16()
     }
 

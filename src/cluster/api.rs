@@ -171,11 +171,13 @@ impl Cluster {
         foreground: bool,
         dry_run: bool,
     ) -> Result<(), Failure> {
-        let options = json!({
+        let mut options = json!({
             "preconditions": {"uid": meta.uid, "resourceVersion": meta.version},
             "propagationPolicy": if foreground { "Foreground" } else { "Background" },
-            "dryRun": if dry_run { json!(["All"]) } else { json!([]) },
         });
+        if dry_run {
+            options["dryRun"] = json!(["All"]);
+        }
         let call = self.prepare(Method::DELETE, "delete", resource, namespace, &meta.name);
         self.call::<serde::de::IgnoredAny>(Call { body: Some(&options), ..call }).await.map(drop)
     }

@@ -4,6 +4,8 @@ mod fingerprint;
 mod in_place;
 pub(crate) mod meaning;
 mod merge;
+#[cfg(test)]
+mod tests;
 mod unified;
 
 use base64::Engine;
@@ -112,9 +114,15 @@ impl Comparison {
         {
             merged["spec"]["suspend"] = json!(false);
         }
-        let is_misplaced = wanted.wrapper_api_version() != admission.wrapper_api_version()
-            || placement(&merged) != placement(&live);
-        let in_place = InPlace::of(kind, admission, &live).apply(&merged, &live);
+        let mut in_place = InPlace::of(kind, admission, &live).apply(&merged, &live);
+        let is_rewrapped = wanted.wrapper_api_version() != admission.wrapper_api_version();
+        if is_rewrapped {
+            // These steer the wrapper to come, and mean nothing on what is there.
+            for pointer in ["/metadata/annotations", MCAD_PRIORITY] {
+                put(&mut in_place, pointer, live.pointer(pointer));
+            }
+        }
+        let is_misplaced = is_rewrapped || placement(&merged) != placement(&live);
         Self { live, merged, in_place, is_misplaced }
     }
 

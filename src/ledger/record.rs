@@ -189,8 +189,6 @@ impl Record {
     }
 
     pub fn add_run(&mut self, run: Run) {
-        // What was replaced in the queue was never a run.
-        self.runs.pop_if(|last| last.phase() == Some(Phase::Stopped) && last.started.is_none());
         if let Some(outcome) = self.runs.last_mut().and_then(|last| last.outcome.as_mut()) {
             outcome.message = shorten(&outcome.message, OLD_MESSAGE);
         }

@@ -48,9 +48,7 @@ impl<'a> Subject<'a> {
 
     fn plan_first_run(&mut self, workload: &Workload) {
         if self.record().requested || !self.inputs.is_lost {
-            let change = self.creation(workload, "new");
-            self.changes.push(change);
-            return;
+            return self.plan_creation(workload);
         }
         let outcome = Health::new(Phase::Unknown, "the record of its runs was lost");
         let run = Run { in_doubt: true, ..Run::noted(outcome.clone(), self.inputs.now) };
@@ -111,7 +109,7 @@ impl<'a> Subject<'a> {
             Some(comparison) => {
                 let is_drift =
                     comparison.needs_new_pods() && !is_redefined && self.record().applied.is_some();
-                if is_drift && Self::ignores_template_edits(object, &comparison) {
+                if is_drift && Self::is_plain(object, &comparison) {
                     let change = Change::new(
                         Action::Update,
                         write(&comparison.merged, false),

@@ -145,6 +145,11 @@ pub fn plan(
     let window = guard::apply(inputs, &mut steps);
     order::apply(inputs, &mut steps);
     forget_oldest_removed(&mut steps);
+    for step in &mut steps {
+        if step.changes.first().is_some_and(|first| first.gate == Gate::Go) {
+            step.changes.truncate(1);
+        }
+    }
 
     let schedules =
         desired.workloads.iter().filter_map(|it| it.lifecycle.schedule.as_ref()?.after(now));

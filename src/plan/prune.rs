@@ -3,7 +3,6 @@
 use super::subject::Subject;
 use super::{Action, Change, Gate, Hold, Inputs, Operation, Wait, words};
 use crate::health::Phase;
-use crate::ledger::Run;
 use crate::live::Gap;
 
 impl Subject<'_> {
@@ -66,8 +65,7 @@ impl Subject<'_> {
     /// It has left both git and the cluster. Only a job's runs are worth remembering.
     fn close(&mut self) {
         let record = self.record();
-        let never_ran = |run: &Run| run.phase() == Some(Phase::Stopped) && run.started.is_none();
-        if record.runs.iter().all(never_ran) {
+        if record.runs.is_empty() {
             self.forget();
         } else if record.removed.is_none() {
             let now = self.inputs.now;

@@ -1,121 +1,129 @@
 //! Clusters and services: work that stands until it is changed.
 
+use serde_json::Value;
+
 use super::subject::{Found, Subject};
 use super::update::{own_gate, write};
 use super::{Action, Change, Gate, Hold, Operation, words};
 use crate::admission::Admission;
-use crate::compare::{self, Comparison, ServiceEffect};
-use crate::desired::{OnChange, Workload};
+use crate::compare::{self, Comparison, Fingerprint, ServiceEffect};
+use crate::desired::Workload;
 use crate::health::Phase;
 use crate::live::Gap;
-use crate::quota;
 use crate::ray::RayKind;
+
+/// Why new pods may be called for.
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    OwnEdit,
+    Inherited,
+    /// The definition is the one that the object was made from.
+    Drift,
+    /// The object was taken over, so nobody knows what it was made from.
+    Unknown,
+}
 
 impl<'a> Subject<'a> {
     pub fn plan_standing(&mut self, workload: &Workload) -> Result<(), Gap> {
         let Some(object) = self.object else {
-            let reason = if self.has_record() { "missing from the cluster" } else { "new" };
-            self.changes.push(self.creation(workload, reason));
+            self.plan_creation(workload);
             return Ok(());
         };
         let Some(current) = self.fingerprint(workload) else { return Ok(()) };
-        let comparison = self.compare(workload, object)?;
         if self.record().requested {
-            let consequence = words::restart(&object.detail()?.json.parse(), workload);
-            let change = Change::new(Action::Restart, Operation::Supersede, "asked for");
-            self.changes.push(change.causing(consequence).disruptive(Gate::Go));
+            let change = restart(workload, &object.detail()?.json.parse(), Operation::Supersede, "asked for");
+            self.changes.push(change.disruptive(Gate::Go));
             return Ok(());
         }
-        let is_redefined = self.is_redefined(&current);
-        let is_known = self.record().applied.is_some();
-        // A rollback is as deliberate as an edit.
-        let is_pinned = self.inputs.ledger.head.pin(self.id).is_some();
-        let is_own = self.own_edit(workload, &current).fixed || (is_pinned && is_redefined);
-        let Some(comparison) = comparison else {
-            self.settle(&current);
-            return self.plan_suspension(workload, object);
-        };
 
-        let has_no_pods = match self.phase() {
-            Phase::Queued | Phase::Suspended => true,
-            Phase::Failed | Phase::Unknown => object.is_wrapper() && self.child.is_none(),
-            _ => false,
-        };
-        let is_service = self.id.ray_kind() == Some(RayKind::Service);
-
-        if !comparison.needs_new_pods() {
-            self.update_in_place(workload, object, &comparison, true);
-        } else if has_no_pods {
-            self.redefine_idle(workload, object, &comparison);
-        } else if is_service
-            && (is_known || is_own)
-            && Self::ignores_template_edits(object, &comparison)
-        {
-            self.upgrade(workload, object, &comparison);
-        } else if is_known && !is_redefined && Self::ignores_template_edits(object, &comparison) {
-            let change =
-                Change::new(Action::Update, write(&comparison.merged, true), "drifted from git");
-            self.changes.push(change.causing("in place; its pods stay"));
-        } else {
-            let gate = match () {
-                () if is_own => own_gate(workload, Gate::Go),
-                () if is_redefined => Gate::Held(Hold::Inherited),
-                () => Gate::Held(Hold::Drift),
-            };
-            let reason = if is_own || is_redefined { "changed in git" } else { "differs from git" };
-            self.changes.push(restart(workload, object, &comparison, reason).disruptive(gate));
-            self.update_in_place(workload, object, &comparison, false);
-            if !is_own {
-                self.see(&current);
+        let cause = self.judge(workload, &current);
+        match self.compare(workload, object)? {
+            Some(comparison) if comparison.needs_new_pods() => self.plan_new_pods(workload, object, &comparison, cause),
+            // Someone made the same edit by hand, which no pod has heard of.
+            _ if matches!(cause, Cause::OwnEdit | Cause::Inherited) && self.keeps_stale_pods(object)? => {
+                let live = object.detail()?.json.parse();
+                let change = restart(workload, &live, Operation::Supersede, "its pods are older than its definition");
+                self.changes.push(change.disruptive(gate(workload, cause)));
             }
+            Some(comparison) => self.update_in_place(workload, object, &comparison, true),
+            None => self.settle(&current),
+        }
+        if cause != Cause::OwnEdit && self.changes.iter().any(|change| change.disrupts) {
+            self.see(&current);
         }
         self.plan_suspension(workload, object)
     }
 
-    /// KubeRay moves a service to a new cluster while the old one serves, which disturbs nothing.
-    fn upgrade(&mut self, workload: &Workload, object: Found, comparison: &Comparison) {
+    fn judge(&self, workload: &Workload, current: &Fingerprint) -> Cause {
+        // A rollback is as deliberate as an edit.
+        let is_pinned = self.inputs.ledger.head.pin(self.id).is_some();
+        match self.is_redefined(current) {
+            _ if self.own_edit(workload, current).fixed => Cause::OwnEdit,
+            true if is_pinned => Cause::OwnEdit,
+            true => Cause::Inherited,
+            false if self.record().applied.is_some() => Cause::Drift,
+            false => Cause::Unknown,
+        }
+    }
+
+    fn keeps_stale_pods(&self, object: Found) -> Result<bool, Gap> {
+        if self.id.ray_kind() != Some(RayKind::Cluster) || self.record().applied.is_none() || self.has_no_pods(object) {
+            return Ok(false);
+        }
+        let live = object.detail()?.json.parse();
+        Ok(Admission::of(&live) == Admission::None && !compare::recreates_pods(&live))
+    }
+
+    fn has_no_pods(&self, object: Found) -> bool {
+        match self.phase() {
+            Phase::Queued | Phase::Suspended => true,
+            Phase::Failed | Phase::Unknown => object.is_wrapper() && self.child.is_none(),
+            _ => false,
+        }
+    }
+
+    fn plan_new_pods(&mut self, workload: &Workload, object: Found, comparison: &Comparison, cause: Cause) {
+        if self.has_no_pods(object) {
+            return self.redefine_idle(workload, object, comparison);
+        }
         let Comparison { live, merged, .. } = comparison;
-        let change =
-            |action| Change::new(action, write(merged, true), self.cause(workload, object));
-        let change = match compare::service_effect(live, merged) {
-            ServiceEffect::Nothing => {
-                change(Action::Update).causing("has no effect until its cluster is next replaced")
+        let is_plain = Self::is_plain(object, comparison);
+        let is_service = self.id.ray_kind() == Some(RayKind::Service);
+        let reason = self.difference(workload, object);
+        let update = |action| Change::new(action, write(merged, true), reason);
+
+        let change = match cause {
+            // KubeRay moves a service to a new cluster while the old one serves, which disturbs nothing.
+            _ if is_plain && is_service => match (compare::service_effect(live, merged), cause) {
+                (ServiceEffect::NewCluster, Cause::Unknown) => update(Action::Upgrade).gated(Gate::Held(Hold::Drift)),
+                (ServiceEffect::NewCluster, _) => update(Action::Upgrade).gated(own_gate(workload, Gate::Go)),
+                _ => update(Action::Update),
             }
-            ServiceEffect::NewGroups => {
-                change(Action::Update).causing("adds worker groups in place")
-            }
-            ServiceEffect::NewCluster => {
-                let total =
-                    |object| quota::total(&quota::pod_sets(object, quota::Measure::Initial));
-                let mut peak = total(live);
-                peak.add(&total(merged), 1);
-                let peak = match peak.gpus() {
-                    gpus if gpus.is_zero() => format!("{} CPUs", peak.get("cpu").rounded()),
-                    gpus => format!("{} GPUs", gpus.rounded()),
-                };
-                let gate = match workload.lifecycle.on_change {
-                    Some(OnChange::Hold) => Gate::Held(Hold::OnChange),
-                    _ => Gate::Go,
-                };
-                change(Action::Upgrade)
-                    .causing(format!("starts a second cluster and then moves traffic, so it needs {peak} at the peak"))
-                    .gated(gate)
+            .causing(words::service_update(live, merged)),
+            Cause::Drift if is_plain && !compare::recreates_pods(live) => update(Action::Update).causing("in place; its pods stay"),
+            _ => {
+                // Where KubeRay replaces the pods itself, the object and its Service can stay.
+                let is_native = is_plain && compare::recreates_pods(live) && compare::recreates_pods(merged);
+                let operation = if is_native { write(merged, true) } else { Operation::Supersede };
+                restart(workload, live, operation, reason).disruptive(gate(workload, cause))
             }
         };
-        let is_held = change.gate.is_held();
+        let may_not_go = change.action != Action::Update;
         self.changes.push(change);
-        if is_held {
+        if may_not_go {
             self.update_in_place(workload, object, comparison, false);
         }
     }
 }
 
-fn restart(workload: &Workload, object: Found, comparison: &Comparison, reason: &str) -> Change {
-    let Comparison { live, merged, is_misplaced, .. } = comparison;
-    let is_plain = !object.is_wrapper() && !is_misplaced && Admission::of(live) == Admission::None;
-    // Where KubeRay replaces the pods itself, the object and its Service can stay.
-    let is_native = is_plain
-        && (compare::recreates_pods(merged) || workload.id.ray_kind() == Some(RayKind::Service));
-    let operation = if is_native { write(merged, true) } else { Operation::Supersede };
+fn gate(workload: &Workload, cause: Cause) -> Gate {
+    match cause {
+        Cause::OwnEdit => own_gate(workload, Gate::Go),
+        Cause::Inherited => Gate::Held(Hold::Inherited),
+        Cause::Drift | Cause::Unknown => Gate::Held(Hold::Drift),
+    }
+}
+
+fn restart(workload: &Workload, live: &Value, operation: Operation, reason: &str) -> Change {
     Change::new(Action::Restart, operation, reason).causing(words::restart(live, workload))
 }

@@ -5,12 +5,13 @@ use serde_json::Value;
 use super::subject::{Found, Subject};
 use super::{Action, Change, Gate, Hold, Operation, Wait, words};
 use crate::admission::Admission;
-use crate::compare::{self, Comparison, Edit, Fingerprint, Ownership};
+use crate::compare::{Comparison, Edit, Fingerprint, Ownership};
 use crate::desired::{OnChange, Workload};
 use crate::error::Error;
 use crate::health::Phase;
 use crate::json::Json;
 use crate::live::Gap;
+use crate::ray::RayKind;
 
 const KUEUE_API_VERSION: &str = "kueue.x-k8s.io/v1beta2";
 
@@ -28,15 +29,16 @@ pub(super) fn own_gate(workload: &Workload, otherwise: Gate) -> Gate {
 }
 
 impl<'a> Subject<'a> {
-    pub fn creation(&self, workload: &Workload, reason: &str) -> Change {
-        Change::new(Action::Create, Operation::Create, reason).causing(words::start(workload))
+    pub fn plan_creation(&mut self, workload: &Workload) {
+        let has_lived = self.has_record() && !self.id.is_job();
+        let change = Change::new(Action::Create, Operation::Create, if has_lived { "missing from the cluster" } else { "new" });
+        self.changes.push(change.causing(words::start(workload)));
     }
 
     /// A companion is whatever git says, and an edit that the server refuses is an error.
     pub fn plan_companion(&mut self, workload: &Workload) -> Result<(), Gap> {
         let Some(object) = self.object else {
-            let reason = if self.has_record() { "missing from the cluster" } else { "new" };
-            self.changes.push(self.creation(workload, reason));
+            self.plan_creation(workload);
             return Ok(());
         };
         if let Some(comparison) = self.compare(workload, object)? {
@@ -90,7 +92,7 @@ impl<'a> Subject<'a> {
     }
 
     /// Why the object differs from git.
-    pub fn cause(&self, workload: &Workload, object: Found) -> &'static str {
+    pub fn difference(&self, workload: &Workload, object: Found) -> &'static str {
         match object.meta().definition {
             Some(digest) if digest == workload.digest => "drifted from git",
             Some(_) => "changed in git",
@@ -111,7 +113,7 @@ impl<'a> Subject<'a> {
             return;
         }
         let change =
-            Change::new(Action::Update, write(in_place, whole), self.cause(workload, object));
+            Change::new(Action::Update, write(in_place, whole), self.difference(workload, object));
         let is_suspended = |object: &Value| object["spec"]["suspend"] == true;
         self.changes.push(match (is_suspended(live), is_suspended(in_place)) {
             (false, true) => Change { action: Action::Suspend, ..change }
@@ -120,13 +122,14 @@ impl<'a> Subject<'a> {
             (true, false) => {
                 Change { action: Action::Resume, ..change }.causing(words::start(workload))
             }
-            _ => change.causing(resizing(live, in_place)),
+            _ if self.id.ray_kind() == Some(RayKind::Service) => change.causing(words::service_update(live, in_place)),
+            _ => change.causing(words::resizing(live, in_place)),
         });
     }
 
     /// Work with no pods and no progress to lose takes any new definition.
     pub fn redefine_idle(&mut self, workload: &Workload, object: Found, comparison: &Comparison) {
-        let reason = self.cause(workload, object);
+        let reason = self.difference(workload, object);
         let has_ended = self.phase().has_ended();
         self.changes.push(
             if comparison.is_misplaced || (object.is_wrapper() && comparison.needs_new_pods()) {
@@ -142,10 +145,9 @@ impl<'a> Subject<'a> {
         );
     }
 
-    /// Whether writing a pod template leaves running pods alone, so that drift can be repaired.
-    pub fn ignores_template_edits(object: Found, comparison: &Comparison) -> bool {
-        let is_plain = !object.is_wrapper() && Admission::of(&comparison.live) == Admission::None;
-        is_plain && !comparison.is_misplaced && !compare::recreates_pods(&comparison.live)
+    /// Whether no queue has a say in the object, now or as git has it.
+    pub fn is_plain(object: Found, comparison: &Comparison) -> bool {
+        !object.is_wrapper() && !comparison.is_misplaced && Admission::of(&comparison.live) == Admission::None
     }
 
     /// Queued work is suspended through its Kueue Workload: `spec.suspend` is Kueue's own.
@@ -222,11 +224,4 @@ fn suspension_gate(workload: &Workload) -> Gate {
         &own["metadata"]["annotations"]["rayform.dev/suspend"],
     ];
     if places.iter().all(|place| place.is_null()) { Gate::Held(Hold::Inherited) } else { Gate::Go }
-}
-
-fn resizing(before: &Value, after: &Value) -> String {
-    match (words::size(before), words::size(after)) {
-        (before, after) if before == after => "in place".into(),
-        (before, after) => format!("in place, from {before} to {after}"),
-    }
 }

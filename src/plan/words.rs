@@ -10,6 +10,8 @@ use crate::admission::{self, Admission};
 use crate::desired::Workload;
 use crate::health::Phase;
 use crate::quota;
+use crate::ray::RayKind;
+use crate::compare::{self, ServiceEffect};
 
 /// "1 pod", "5 pods".
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
@@ -55,6 +57,32 @@ pub(super) fn start(workload: &Workload) -> String {
 pub(super) fn restart(live: &Value, workload: &Workload) -> String {
     let queues = if workload.admission == Admission::None { "" } else { ", queues again" };
     format!("restarts {}{queues}", size(live))
+}
+
+pub(super) fn resizing(before: &Value, after: &Value) -> String {
+    match (size(before), size(after)) {
+        (before, after) if before == after => "in place".into(),
+        (before, after) => format!("in place, from {before} to {after}"),
+    }
+}
+
+pub(super) fn service_update(before: &Value, after: &Value) -> String {
+    let config = |service| RayKind::Service.cluster_spec(service);
+    match compare::service_effect(before, after) {
+        _ if config(before) == config(after) => "in place".into(),
+        ServiceEffect::Nothing => "the change to its cluster has no effect until that is next replaced".into(),
+        ServiceEffect::NewGroups => "adds worker groups in place".into(),
+        ServiceEffect::NewCluster => {
+            let total = |service| quota::total(&quota::pod_sets(service, quota::Measure::Initial));
+            let mut peak = total(before);
+            peak.add(&total(after), 1);
+            let peak = match peak.gpus() {
+                gpus if gpus.is_zero() => format!("{} CPUs", peak.get("cpu").rounded()),
+                gpus => format!("{} GPUs", gpus.rounded()),
+            };
+            format!("starts a second cluster and then moves traffic, so it needs {peak} at the peak")
+        }
+    }
 }
 
 /// "a, b, c and 4 more".

@@ -1,0 +1,69 @@
+//! The state stays bounded however many runs it has seen.
+
+use std::sync::Arc;
+
+use rayform::ledger::{REMOVED_JOBS_KEPT, RUNS_KEPT};
+use rayform::plan::Intent;
+use rayform::project::Project;
+use rayform::source::Memory;
+
+use crate::Simulation;
+
+/// Runs `same` jobs again and again, and beside them `new` ones that leave git a round later.
+/// Returns the size of the state after each round.
+async fn state_sizes(rounds: usize, same: usize, new: usize) -> Vec<usize> {
+    let mut simulation = Simulation::new(0);
+    let mut sizes = Vec::new();
+    for round in 0..rounds {
+        let mut tree = Memory::default();
+        tree.insert("rayform.yaml", "project: sim\ndefaults: {image: \"ray:1\"}\n");
+        tree.insert("environments/sim.yaml", "namespace: sim\nsafety: {maxDisruptions: 10}\n");
+        for (name, size) in [("same".into(), same), (format!("new-{round}"), new)] {
+            let points: Vec<_> = (0..size).collect();
+            let sweep = format!(
+                "kind: RayJob\nentrypoint: work\nrun: r{round}\nmatrix: {{point: {points:?}}}\n"
+            );
+            (size > 0).then(|| tree.insert(format!("workloads/{name}.yaml"), sweep));
+        }
+        let desired = Arc::new(Project::load(&tree).unwrap().render("sim", &[]).unwrap());
+        for _ in 0..2 {
+            simulation
+                .sync_to(desired.clone(), Intent::default())
+                .await
+                .expect("a calm sync succeeds");
+            simulation.world().calm();
+        }
+        let world = &mut *simulation.world();
+        assert_eq!(
+            world.lives.values().filter(|life| life.outcome.is_some()).count(),
+            (same + new) * (round + 1)
+        );
+        let state = world.objects.stored.iter().filter(|((plural, _), _)| plural == "configmaps");
+        let each: Vec<usize> = state.map(|(_, object)| object["data"].to_string().len()).collect();
+        assert!(each.iter().all(|size| *size < 1 << 20), "a ConfigMap holds 1 MiB: {each:?}");
+        sizes.push(each.iter().sum());
+    }
+    sizes
+}
+
+fn assert_flat(sizes: &[usize]) {
+    let (full, last) = (sizes[0], sizes[sizes.len() - 1]);
+    println!("{full} bytes when full, {last} at the end");
+    assert!(last < full + full / 20, "the state grew from {full} to {last} bytes");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_keeps_only_its_last_runs() {
+    assert_flat(&state_sizes(2 * RUNS_KEPT, 2, 0).await[RUNS_KEPT..]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn jobs_that_left_git_are_forgotten_in_the_end() {
+    assert_flat(&state_sizes(4, 0, REMOVED_JOBS_KEPT / 2).await[2..]);
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "slow: run it with --release"]
+async fn the_state_is_no_larger_after_100_000_runs() {
+    assert_flat(&state_sizes(500, 100, 100).await[20..]);
+}

@@ -18,7 +18,10 @@ fn merged(before: Value, after: Value, live: Value) -> Value {
 fn git_takes_back_only_its_own_entries_of_a_shared_map_or_list() {
     let before = json!({"nodeSelector": {"ours": "a"}, "tolerations": [{"key": "ours"}]});
     let live = json!({"nodeSelector": {"ours": "a", "flavor": "b"}, "tolerations": [{"key": "ours"}, {"key": "flavor"}]});
-    assert_eq!(merged(before, json!({}), live), json!({"nodeSelector": {"flavor": "b"}, "tolerations": [{"key": "flavor"}]}));
+    assert_eq!(
+        merged(before, json!({}), live),
+        json!({"nodeSelector": {"flavor": "b"}, "tolerations": [{"key": "flavor"}]})
+    );
 }
 
 #[test]
@@ -31,9 +34,7 @@ fn a_variable_never_gets_two_sources() {
 
 #[test]
 fn order_counts_only_where_variables_refer_to_each_other() {
-    let with = |variables: [(&str, &str); 2]| {
-        json!({"containers": [{"name": "ray", "env": variables.map(|(name, value)| json!({"name": name, "value": value}))}]})
-    };
+    let with = |variables: [(&str, &str); 2]| json!({"containers": [{"name": "ray", "env": variables.map(|(name, value)| json!({"name": name, "value": value}))}]});
     let (one, other) = (with([("A", "1"), ("B", "2")]), with([("B", "2"), ("A", "1")]));
     assert_eq!(merged(one.clone(), other, one.clone()), one);
     let (one, other) = (with([("A", "$(B)"), ("B", "2")]), with([("B", "2"), ("A", "$(B)")]));
@@ -50,7 +51,10 @@ fn embedded_yaml_is_compared_by_what_it_says() {
 
 fn random_pod(random: &mut Rng) -> Value {
     let mut some = |make: &dyn Fn(&str, u8) -> Value| -> Vec<Value> {
-        let mut items: Vec<_> = ["a", "b", "c"].iter().filter_map(|name| random.bool().then(|| make(name, random.u8(1..3)))).collect();
+        let mut items: Vec<_> = ["a", "b", "c"]
+            .iter()
+            .filter_map(|name| random.bool().then(|| make(name, random.u8(1..3))))
+            .collect();
         random.shuffle(&mut items);
         items
     };

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use head::{Exception, Head, PastSync};
-pub use record::{Claim, Memo, Parting, RUNS_KEPT, Record, Run, Tick};
+pub use record::{Claim, Memo, Parting, Record, Run, Tick};
 
 use crate::id::Id;
 

@@ -13,7 +13,7 @@ use crate::live::{Live, Meta, Summary};
 use crate::stamp;
 
 /// How many of a job's runs are kept.
-pub const RUNS_KEPT: usize = 10;
+const RUNS_KEPT: usize = 10;
 /// How much of its message a run keeps once there is a later one.
 const OLD_MESSAGE: usize = 160;
 

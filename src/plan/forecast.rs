@@ -41,16 +41,27 @@ pub fn forecast(before: &Desired, after: &Desired) -> Plan {
     }
     let mut after = after.clone();
     after.target.windows.clear();
+    let mut plan =
+        plan_offline(&after, observed, &ledger, &Intent::default(), Timestamp::UNIX_EPOCH);
+    for step in &mut plan.steps {
+        step.changes.retain(|change| change.action != Action::Release);
+    }
+    plan
+}
+
+/// The plan for a cluster that holds what is in `observed` and nothing else.
+pub(super) fn plan_offline(
+    desired: &Desired,
+    mut observed: Observed,
+    ledger: &Ledger,
+    intent: &Intent,
+    now: Timestamp,
+) -> Plan {
     loop {
-        match plan(&after, &observed, &ledger, &Intent::default(), Timestamp::UNIX_EPOCH) {
-            Ok(mut plan) => {
-                plan.steps.iter_mut().for_each(|step| {
-                    step.changes.retain(|change| change.action != Action::Release)
-                });
-                return plan;
-            }
+        match plan(desired, &observed, ledger, intent, now) {
+            Ok(plan) => return plan,
             Err(wants) => wants.iter().for_each(|want| match want {
-                Want::List(scope) => drop(observed.entry(scope)),
+                Want::List(scope) => _ = observed.entry(scope),
                 Want::Read(scope, name) => observed.entry(scope).answer(name, None),
             }),
         }

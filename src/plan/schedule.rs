@@ -66,3 +66,101 @@ impl Subject<'_> {
         is_due && self.inputs.intent.run_schedules
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::desired::Desired;
+    use crate::health::Phase;
+    use crate::ledger::{Ledger, Record};
+    use crate::live::Observed;
+    use crate::plan::{Intent, Plan, forecast::plan_offline};
+    use crate::project::Project;
+    use crate::source::Memory;
+
+    /// A daemon with one job, due at 02:30 in Berlin, which is 01:30 UTC in winter.
+    struct Daemon {
+        desired: Desired,
+        ledger: Ledger,
+    }
+
+    impl Daemon {
+        fn new(extra: &str) -> Self {
+            let job = format!(
+                "kind: RayJob\nentrypoint: x\nschedule: 30 2 * * *\ntimeZone: Europe/Berlin\n{extra}"
+            );
+            let tree = Memory::from([
+                ("rayform.yaml", "project: p\ndefaults: {image: ray}"),
+                ("environments/e.yaml", "namespace: n"),
+                ("workloads/nightly.yaml", job.as_str()),
+            ]);
+            Self {
+                desired: Project::load(&tree).unwrap().render("e", &[]).unwrap(),
+                ledger: Ledger::default(),
+            }
+        }
+
+        /// Whether a pass at that time starts a run. The run ends at once.
+        fn starts_at(&mut self, time: &str) -> bool {
+            let (now, plan) = self.plan(time);
+            let (step, workload) = (&plan.steps[0], &self.desired.workloads[0]);
+            let mut record = Record::clone(step.record.as_ref().unwrap());
+            if step.next().is_some() {
+                record.claim(workload, "nonce", None, now);
+                record.runs.last_mut().unwrap().outcome = Some(Phase::Succeeded.into());
+            }
+            self.ledger.records.insert(step.id.clone(), Arc::new(record));
+            step.next().is_some()
+        }
+
+        fn plan(&self, time: &str) -> (Timestamp, Plan) {
+            let (now, intent) =
+                (time.parse().unwrap(), Intent { run_schedules: true, ..Intent::default() });
+            (now, plan_offline(&self.desired, Observed::default(), &self.ledger, &intent, now))
+        }
+    }
+
+    #[test]
+    fn a_job_runs_once_a_tick_from_when_it_is_first_seen() {
+        let mut daemon = Daemon::new("");
+        assert!(!daemon.starts_at("2027-01-01T12:00Z"));
+        assert_eq!(daemon.plan("2027-01-01T12:00Z").1.wake_at, "2027-01-02T01:30Z".parse().ok());
+        assert!(!daemon.starts_at("2027-01-02T01:29:59Z"));
+        assert!(daemon.starts_at("2027-01-02T01:30:00.2Z"));
+        assert!(!daemon.starts_at("2027-01-02T01:30:00.7Z"));
+        assert!(daemon.starts_at("2027-01-03T01:30Z"));
+    }
+
+    #[test]
+    fn missed_ticks_are_caught_up_once() {
+        let mut daemon = Daemon::new("");
+        daemon.starts_at("2027-01-01T12:00Z");
+        assert!(daemon.starts_at("2027-01-09T12:00Z"));
+        assert!(!daemon.starts_at("2027-01-09T12:01Z"));
+    }
+
+    #[test]
+    fn the_hour_that_comes_twice_in_autumn_is_one_tick() {
+        let mut daemon = Daemon::new("");
+        daemon.starts_at("2027-10-30T12:00Z");
+        let times = ["00:30", "00:45", "01:00", "01:15", "01:30", "02:30"];
+        assert_eq!(
+            times.iter().filter(|time| daemon.starts_at(&format!("2027-10-31T{time}Z"))).count(),
+            1
+        );
+    }
+
+    #[test]
+    fn an_edit_starts_nothing_and_ticks_pass_while_it_is_suspended() {
+        let mut daemon = Daemon::new("");
+        daemon.starts_at("2027-01-01T12:00Z");
+        daemon.starts_at("2027-01-02T01:30Z");
+        daemon.desired = Daemon::new("suspend: true").desired;
+        assert!(!daemon.starts_at("2027-01-03T01:30Z"));
+        daemon.desired = Daemon::new("image: other").desired;
+        assert!(!daemon.starts_at("2027-01-03T09:00Z"));
+        assert!(daemon.starts_at("2027-01-04T01:30Z"));
+    }
+}

@@ -31,18 +31,32 @@ impl<'a> Subject<'a> {
         };
         let Some(current) = self.fingerprint(workload) else { return Ok(()) };
         if self.record().requested {
-            let change = restart(workload, &object.detail()?.json.parse(), Operation::Supersede, "asked for");
+            let change = restart(
+                workload,
+                &object.detail()?.json.parse(),
+                Operation::Supersede,
+                "asked for",
+            );
             self.changes.push(change.disruptive(Gate::Go));
             return Ok(());
         }
 
         let cause = self.judge(workload, &current);
         match self.compare(workload, object)? {
-            Some(comparison) if comparison.needs_new_pods() => self.plan_new_pods(workload, object, &comparison, cause),
+            Some(comparison) if comparison.needs_new_pods() => {
+                self.plan_new_pods(workload, object, &comparison, cause)
+            }
             // Someone made the same edit by hand, which no pod has heard of.
-            _ if matches!(cause, Cause::OwnEdit | Cause::Inherited) && self.keeps_stale_pods(object)? => {
+            _ if matches!(cause, Cause::OwnEdit | Cause::Inherited)
+                && self.keeps_stale_pods(object)? =>
+            {
                 let live = object.detail()?.json.parse();
-                let change = restart(workload, &live, Operation::Supersede, "its pods are older than its definition");
+                let change = restart(
+                    workload,
+                    &live,
+                    Operation::Supersede,
+                    "its pods are older than its definition",
+                );
                 self.changes.push(change.disruptive(gate(workload, cause)));
             }
             Some(comparison) => self.update_in_place(workload, object, &comparison, true),
@@ -67,7 +81,10 @@ impl<'a> Subject<'a> {
     }
 
     fn keeps_stale_pods(&self, object: Found) -> Result<bool, Gap> {
-        if self.id.ray_kind() != Some(RayKind::Cluster) || self.record().applied.is_none() || self.has_no_pods(object) {
+        if self.id.ray_kind() != Some(RayKind::Cluster)
+            || self.record().applied.is_none()
+            || self.has_no_pods(object)
+        {
             return Ok(false);
         }
         let live = object.detail()?.json.parse();
@@ -82,7 +99,13 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn plan_new_pods(&mut self, workload: &Workload, object: Found, comparison: &Comparison, cause: Cause) {
+    fn plan_new_pods(
+        &mut self,
+        workload: &Workload,
+        object: Found,
+        comparison: &Comparison,
+        cause: Cause,
+    ) {
         if self.has_no_pods(object) {
             return self.redefine_idle(workload, object, comparison);
         }
@@ -95,15 +118,22 @@ impl<'a> Subject<'a> {
         let change = match cause {
             // KubeRay moves a service to a new cluster while the old one serves, which disturbs nothing.
             _ if is_plain && is_service => match (compare::service_effect(live, merged), cause) {
-                (ServiceEffect::NewCluster, Cause::Unknown) => update(Action::Upgrade).gated(Gate::Held(Hold::Drift)),
-                (ServiceEffect::NewCluster, _) => update(Action::Upgrade).gated(own_gate(workload, Gate::Go)),
+                (ServiceEffect::NewCluster, Cause::Unknown) => {
+                    update(Action::Upgrade).gated(Gate::Held(Hold::Drift))
+                }
+                (ServiceEffect::NewCluster, _) => {
+                    update(Action::Upgrade).gated(own_gate(workload, Gate::Go))
+                }
                 _ => update(Action::Update),
             }
             .causing(words::service_update(live, merged)),
-            Cause::Drift if is_plain && !compare::recreates_pods(live) => update(Action::Update).causing("in place; its pods stay"),
+            Cause::Drift if is_plain && !compare::recreates_pods(live) => {
+                update(Action::Update).causing("in place; its pods stay")
+            }
             _ => {
                 // Where KubeRay replaces the pods itself, the object and its Service can stay.
-                let is_native = is_plain && compare::recreates_pods(live) && compare::recreates_pods(merged);
+                let is_native =
+                    is_plain && compare::recreates_pods(live) && compare::recreates_pods(merged);
                 let operation = if is_native { write(merged, true) } else { Operation::Supersede };
                 restart(workload, live, operation, reason).disruptive(gate(workload, cause))
             }

@@ -31,7 +31,11 @@ pub(super) fn own_gate(workload: &Workload, otherwise: Gate) -> Gate {
 impl<'a> Subject<'a> {
     pub fn plan_creation(&mut self, workload: &Workload) {
         let has_lived = self.has_record() && !self.id.is_job();
-        let change = Change::new(Action::Create, Operation::Create, if has_lived { "missing from the cluster" } else { "new" });
+        let change = Change::new(
+            Action::Create,
+            Operation::Create,
+            if has_lived { "missing from the cluster" } else { "new" },
+        );
         self.changes.push(change.causing(words::start(workload)));
     }
 
@@ -122,7 +126,9 @@ impl<'a> Subject<'a> {
             (true, false) => {
                 Change { action: Action::Resume, ..change }.causing(words::start(workload))
             }
-            _ if self.id.ray_kind() == Some(RayKind::Service) => change.causing(words::service_update(live, in_place)),
+            _ if self.id.ray_kind() == Some(RayKind::Service) => {
+                change.causing(words::service_update(live, in_place))
+            }
             _ => change.causing(words::resizing(live, in_place)),
         });
     }
@@ -147,7 +153,9 @@ impl<'a> Subject<'a> {
 
     /// Whether no queue has a say in the object, now or as git has it.
     pub fn is_plain(object: Found, comparison: &Comparison) -> bool {
-        !object.is_wrapper() && !comparison.is_misplaced && Admission::of(&comparison.live) == Admission::None
+        !object.is_wrapper()
+            && !comparison.is_misplaced
+            && Admission::of(&comparison.live) == Admission::None
     }
 
     /// Queued work is suspended through its Kueue Workload: `spec.suspend` is Kueue's own.

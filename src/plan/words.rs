@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::{Action, Gate, Hold, Wait};
 use crate::admission::{self, Admission};
+use crate::compare::{self, ServiceEffect};
 use crate::desired::Workload;
 use crate::health::Phase;
 use crate::quota;
 use crate::ray::RayKind;
-use crate::compare::{self, ServiceEffect};
 
 /// "1 pod", "5 pods".
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
@@ -70,7 +70,9 @@ pub(super) fn service_update(before: &Value, after: &Value) -> String {
     let config = |service| RayKind::Service.cluster_spec(service);
     match compare::service_effect(before, after) {
         _ if config(before) == config(after) => "in place".into(),
-        ServiceEffect::Nothing => "the change to its cluster has no effect until that is next replaced".into(),
+        ServiceEffect::Nothing => {
+            "the change to its cluster has no effect until that is next replaced".into()
+        }
         ServiceEffect::NewGroups => "adds worker groups in place".into(),
         ServiceEffect::NewCluster => {
             let total = |service| quota::total(&quota::pod_sets(service, quota::Measure::Initial));
@@ -80,7 +82,9 @@ pub(super) fn service_update(before: &Value, after: &Value) -> String {
                 gpus if gpus.is_zero() => format!("{} CPUs", peak.get("cpu").rounded()),
                 gpus => format!("{} GPUs", gpus.rounded()),
             };
-            format!("starts a second cluster and then moves traffic, so it needs {peak} at the peak")
+            format!(
+                "starts a second cluster and then moves traffic, so it needs {peak} at the peak"
+            )
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rayform::ledger::{REMOVED_JOBS_KEPT, RUNS_KEPT};
+use rayform::ledger::REMOVED_JOBS_KEPT;
 use rayform::plan::Intent;
 use rayform::project::Project;
 use rayform::source::Memory;
@@ -53,8 +53,8 @@ fn assert_flat(sizes: &[usize]) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_job_keeps_only_its_last_runs() {
-    assert_flat(&state_sizes(2 * RUNS_KEPT, 2, 0).await[RUNS_KEPT..]);
+async fn only_the_last_runs_and_syncs_are_kept() {
+    assert_flat(&state_sizes(80, 2, 0).await[50..]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -65,5 +65,5 @@ async fn jobs_that_left_git_are_forgotten_in_the_end() {
 #[tokio::test(start_paused = true)]
 #[ignore = "slow: run it with --release"]
 async fn the_state_is_no_larger_after_100_000_runs() {
-    assert_flat(&state_sizes(500, 100, 100).await[20..]);
+    assert_flat(&state_sizes(500, 100, 100).await[50..]);
 }

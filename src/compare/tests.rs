@@ -51,10 +51,9 @@ fn embedded_yaml_is_compared_by_what_it_says() {
 
 fn random_pod(random: &mut Rng) -> Value {
     let mut some = |make: &dyn Fn(&str, u8) -> Value| -> Vec<Value> {
-        let mut items: Vec<_> = ["a", "b", "c"]
-            .iter()
-            .filter_map(|name| random.bool().then(|| make(name, random.u8(1..3))))
-            .collect();
+        let count = random.usize(..4);
+        let names = random.choose_multiple(["a", "b", "c"], count);
+        let mut items: Vec<_> = names.iter().map(|name| make(name, random.u8(1..3))).collect();
         random.shuffle(&mut items);
         items
     };

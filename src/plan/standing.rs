@@ -94,7 +94,7 @@ impl<'a> Subject<'a> {
     fn has_no_pods(&self, object: Found) -> bool {
         match self.phase() {
             Phase::Queued | Phase::Suspended => true,
-            Phase::Failed | Phase::Unknown => object.is_wrapper() && self.child.is_none(),
+            Phase::Failed => object.is_wrapper() && self.child.is_none(),
             _ => false,
         }
     }

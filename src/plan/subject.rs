@@ -223,6 +223,10 @@ impl<'a> Subject<'a> {
             self.summary.health =
                 Health::of_wrapped(&detail.summary.health, child.map(|it| &it.summary.health));
         }
+        if !self.id.is_job() && self.phase() == Phase::Unknown {
+            // Only a job can end well.
+            self.summary.health.phase = Phase::Failed;
+        }
         if self.owns(object.meta()) {
             let versions = Memo::versions(object.meta(), self.child.map(Found::meta));
             self.edit().memo =

@@ -27,11 +27,11 @@ impl<'a> Subject<'a> {
         if self.id.is_job() {
             self.track_run(object);
         }
+        let is_deactivated =
+            self.record().deactivated && self.workload.is_none_or(|it| it.lifecycle.suspend);
         if meta.is_terminating && !self.phase().has_ended() {
             self.summary.health = Phase::Terminating.into();
-        } else if self.record().deactivated
-            && matches!(self.phase(), Phase::Queued | Phase::Preempted)
-        {
+        } else if is_deactivated && matches!(self.phase(), Phase::Queued | Phase::Preempted) {
             self.summary.health = Phase::Suspended.into();
         }
         Ok(())

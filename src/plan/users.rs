@@ -20,7 +20,9 @@ pub(super) fn protect(inputs: Inputs, steps: &mut [Step]) -> Result<(), Gap> {
             continue;
         };
         let is_cluster = step.id.ray_kind() == Some(RayKind::Cluster);
-        if !is_cluster && step.id.ray_kind().is_some() {
+        if !is_cluster
+            && !["ConfigMap", "Secret", "ServiceAccount"].iter().any(|kind| step.id.is_core(kind))
+        {
             continue;
         }
         let key = (step.id.namespace.clone(), is_cluster);

@@ -145,3 +145,21 @@ fn an_inherited_namespace_neither_deletes_nor_reruns() {
     lab.rayform("sync").exits(1).wrote_nothing();
     lab.rayform("sync --approve").success().says("1 created, 1 deleted");
 }
+
+#[test]
+fn pruning_an_object_with_no_namespace_looks_into_no_other() {
+    let lab = fleet(1);
+    let flavor = format!(
+        "apiVersion: kueue.x-k8s.io/v1beta2\nkind: ResourceFlavor\nmetadata: {{name: {}}}\n",
+        lab.ns.name
+    );
+    lab.repo.append("environments/test.yaml", "  kinds: [ResourceFlavor]\n");
+    lab.define("flavor", &flavor).push().success().says("1 created");
+    let output = lab.undefine("flavor").push().success().says("1 deleted");
+    assert!(
+        output
+            .requests
+            .iter()
+            .all(|it| !it.resource.starts_with("ray") || it.namespace == lab.ns.name)
+    );
+}

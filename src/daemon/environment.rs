@@ -216,7 +216,7 @@ impl Environment {
         }
         self.wake_at = report.plan.wake_at;
         self.shared.metrics.sync(name, took, status.errors.is_empty());
-        self.journal.report(&report, status.cluster.as_ref(), took);
+        self.journal.report(&report, status, took);
         status.report = Some(Arc::new(report));
     }
 

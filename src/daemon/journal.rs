@@ -8,9 +8,8 @@ use super::events::{self, Event};
 use super::link::Link;
 use super::ownership::Role;
 use super::{Shared, Status};
-use crate::cluster::Cluster;
 use crate::health::Phase;
-use crate::plan::Plan;
+use crate::plan::{Plan, Step};
 use crate::reconcile::{Progress, Report};
 use crate::source::Revision;
 
@@ -63,8 +62,8 @@ impl Journal {
         }
     }
 
-    /// What a pass did, and the runs that it saw end.
-    pub fn report(&self, report: &Report, cluster: Option<&Cluster>, took: Duration) {
+    /// What a pass did, and what it saw end or fail. `status` is still that of the pass before.
+    pub fn report(&self, report: &Report, status: &Status, took: Duration) {
         let (environment, commit) = (&self.environment, report.revision.commit.clone());
         if !report.done.is_empty() {
             let milliseconds = took.as_millis() as u64;
@@ -78,12 +77,17 @@ impl Journal {
                 failures.push(format!("{line}: {}", ended.outcome.message));
             }
         }
+        for step in report.plan.steps.iter().filter(|step| has_just_failed(step, status)) {
+            let line = format!("{} failed: {}", step.id, step.health().message);
+            tracing::warn!(environment, "{line}");
+            failures.push(line);
+        }
         if !failures.is_empty() {
             let (environment, standing) = (environment.clone(), Standing::WorkloadFailed);
             let notice = Notice { environment, commit, standing, details: failures };
             self.shared.announcer.announce(None, &notice);
         }
-        if let Some(cluster) = cluster {
+        if let Some(cluster) = &status.cluster {
             events::send(cluster, report.done.iter().map(|done| Event::of(done, report)));
         }
     }
@@ -112,6 +116,14 @@ impl Journal {
         }
         self.told = Some(notice);
     }
+}
+
+/// For clusters and services. The ledger knows when a job's run has just ended.
+fn has_just_failed(step: &Step, before: &Status) -> bool {
+    let earlier = || before.report.as_ref()?.plan.get(&step.id);
+    step.phase() == Phase::Failed
+        && !step.id.is_job()
+        && earlier().is_some_and(|earlier| earlier.phase() != Phase::Failed)
 }
 
 fn holds(plan: &Plan) -> Vec<String> {

@@ -35,3 +35,16 @@ fn paths(index: &[u8]) -> Option<Vec<Vec<u8>>> {
     }
     Some(paths)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_is_read_whole_or_not_at_all() {
+        let entry = [&[7; 60][..], &[0, 3], b"a/b", &[0; 7]].concat();
+        let index = [&b"DIRC\0\0\0\x02\0\0\0\x02"[..], &entry, &entry].concat();
+        assert_eq!(paths(&index).unwrap(), [b"a/b", b"a/b"]);
+        assert!((0..index.len()).all(|end| paths(&index[..end]).is_none()));
+    }
+}

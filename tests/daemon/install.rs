@@ -4,6 +4,7 @@ use rayform::json::{items, text};
 use serde_json::{Value, json};
 
 use crate::harness::{CLUSTER, Daemon, SECRET, logs, served};
+use crate::support::process::checked;
 use crate::support::{Lab, Namespace, wait_until};
 
 fn of_kind<'a>(list: &'a Value, kind: &str) -> Vec<&'a Value> {
@@ -130,4 +131,25 @@ fn the_remote_is_the_clones_and_one_installation_serves_one_cluster() {
         "--interval=5m",
     ];
     assert_eq!(items(&container(&list)["args"])[2..], flags);
+}
+
+#[test]
+fn a_subfolder_and_the_signers_reach_the_daemon() {
+    let (lab, server) = served("none");
+    let repo = &lab.repo;
+    std::fs::create_dir(repo.path().join("deploy")).unwrap();
+    repo.git("mv rayform.yaml environments workloads deploy");
+    repo.commit("Move");
+    checked(&mut repo.program("ssh-keygen", "-q -N '' -t ed25519 -f ../key"));
+    let line = format!("-C deploy install --repo {} --signers ../key.pub -o json", server.url());
+    let list = repo.rayform(&line).success().json();
+    assert_eq!(of_kind(&list, "ConfigMap")[0]["data"]["signers"], repo.read("../key.pub"));
+
+    let mounted = "/etc/rayform/trust/signers";
+    let here =
+        |flag| text(flag).replace("0.0.0.0:8080", "127.0.0.1:0").replace(mounted, "../key.pub");
+    let mut command = lab.command("");
+    command.args(items(&container(&list)["args"]).iter().map(here)).env("TMPDIR", repo.home());
+    let mut daemon = Daemon::start(&mut command);
+    daemon.says_of(&repo.git("rev-parse HEAD"), "is not signed");
 }

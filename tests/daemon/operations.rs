@@ -70,6 +70,10 @@ fn a_chat_hears_of_failures_holds_and_recovery_once() {
     daemon.webhook();
     hears(&["in sync again"]);
 
+    let failed = json!({"state": "failed", "readyWorkerReplicas": 0, "conditions": []});
+    lab.ns.status("RayCluster", "first", failed);
+    hears(&["workloads that failed", "RayCluster"]);
+
     server.set(Mode::Down);
     daemon.webhook();
     hears(&["cannot fetch"]);

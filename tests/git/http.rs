@@ -137,8 +137,10 @@ fn a_private_authority_must_be_named() {
     let authority = authority.to_str().unwrap();
     render(&repo, &server.url(), &[]).exits(2).says("RAYFORM_GIT_CA_FILE");
     render(&repo, &server.url(), &[("RAYFORM_GIT_CA_FILE", authority)]).success();
+    server.served();
     let other_name = server.url().replace("127.0.0.1", "localhost");
     render(&repo, &other_name, &[("RAYFORM_GIT_CA_FILE", authority)]).exits(2).says("certificate");
+    assert_eq!(server.served(), []);
     repo.git(&format!("config --global http.sslCAInfo {authority}"));
     render(&repo, &server.url(), &[]).success();
 }

@@ -12,7 +12,7 @@ use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
 pub use self::forge::{Forge, Kind};
 use crate::error::{Context, Error, Result};
-use crate::source;
+use crate::{health, redact, source};
 
 const RETRIES: [Duration; 3] =
     [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(30)];
@@ -141,11 +141,7 @@ fn private_roots() -> Result<Option<RootCerts>> {
     Ok(Some(RootCerts::new_with_certs(&certificates.collect::<Vec<_>>())))
 }
 
-/// Text that is safe to send, of at most `limit` characters.
+/// Text that is safe to send, of at most `limit` bytes.
 pub fn excerpt(text: &str, limit: usize) -> String {
-    let text = crate::redact::text(text);
-    if text.chars().count() <= limit {
-        return text.into_owned();
-    }
-    text.chars().take(limit - 1).chain(['…']).collect()
+    health::shorten(&redact::text(text), limit)
 }

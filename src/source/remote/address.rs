@@ -142,6 +142,22 @@ mod tests {
     }
 
     #[test]
+    fn no_arrangement_of_parts_panics_or_prints_a_password() {
+        let parts = [
+            "https://", "ssh://", "file://", "git@", "host", ":", "/", "[::1]", "%", "é", "@",
+            ".git",
+        ];
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..5_000 {
+            let text: String = (0..random.usize(..7)).map(|_| parts[random.usize(..12)]).collect();
+            for text in [format!("https://user:marker@{text}"), text] {
+                let shown = Address::parse(&text).map(|it| format!("{it} {}", it.identity()));
+                assert!(!format!("{shown:?}").contains("marker"), "{text}: {shown:?}");
+            }
+        }
+    }
+
+    #[test]
     fn credentials_are_never_printed() {
         for text in ["https://user:t%40ken@host/ml", "https://t%40ken@host/ml"] {
             let address = Address::parse(text).unwrap();

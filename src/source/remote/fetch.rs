@@ -148,7 +148,9 @@ fn too_slow(limit: Duration) -> Error {
 
 fn explain(error: git2::Error) -> Error {
     let hint = match error.class() {
-        ErrorClass::Ssl => Some("name the file of a private CA in RAYFORM_GIT_CA_FILE"),
+        ErrorClass::Ssl => Some(
+            "its certificate must be for this host name; name a private CA in RAYFORM_GIT_CA_FILE",
+        ),
         // libssh2 has only words for a key that it cannot open.
         ErrorClass::Ssh if error.message().contains("private key") => {
             Some("if the key has a passphrase, put that in RAYFORM_GIT_SSH_PASSPHRASE")

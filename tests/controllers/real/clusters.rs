@@ -86,11 +86,11 @@ fn an_inherited_image_is_held_and_an_own_one_reaches_the_pods() {
     for admission in ["none", "kueue", "appwrapper"] {
         let real = running(admission, CLUSTER);
         let pods = real.pod_names("c");
-        real.repo.edit("rayform.yaml", IMAGE, NEWER);
+        real.repo.edit("rayform.yaml", IMAGE, "rayproject/ray:2.53.0");
         real.rayform("sync").exits(1).wrote(&[]);
         assert_eq!(real.pod_names("c"), pods, "{admission}");
 
-        real.repo.edit("rayform.yaml", NEWER, IMAGE).append(FILE, &format!("image: {NEWER}"));
+        real.repo.append(FILE, &format!("image: {NEWER}"));
         real.rayform("diff").exits(1).says("restart");
         real.rayform("sync --wait").success();
         assert_eq!(images(&real), [NEWER; 2], "{admission}");
@@ -143,8 +143,8 @@ fn suspend_frees_pods_and_quota_and_is_undone() {
         real.rayform("sync").success().wrote(&[]);
 
         real.repo.write(FILE, CLUSTER);
-        real.rayform("sync --wait").success();
-        assert_eq!(real.pods("c").len(), 2, "{admission}");
+        let resumed = real.rayform("sync --wait").success();
+        assert_eq!(real.pods("c").len(), 2, "{admission}: {resumed}");
     }
 }
 

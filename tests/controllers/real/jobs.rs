@@ -38,7 +38,12 @@ fn a_job_runs_once_succeeds_and_frees_its_quota() {
 #[ignore = "needs real controllers"]
 fn a_success_is_read_from_a_wrapper_that_failed_while_nobody_watched() {
     let real = Real::new("appwrapper", 8);
-    real.repo.write(FILE, job("sleep 2"));
+    real.repo.write(FILE, job("sleep 2") + "annotations:");
+    // rayform has the wrapper wait for a day before it judges.
+    for period in ["admission", "warmup", "failure"] {
+        let key = format!("workload.codeflare.dev.appwrapper/{period}GracePeriodDuration");
+        real.repo.append(FILE, &format!("  {key}: 30s"));
+    }
     real.rayform("sync").success();
     real.ns.wait_for("AppWrapper", "j", |wrapper| wrapper["status"]["phase"] == "Failed");
     real.rayform("status").success().says("succeeded");

@@ -8,7 +8,7 @@ pub mod support;
 
 use anstream::println;
 use anstyle::{AnsiColor, Style};
-use support::{Crds, Lab, Plane};
+use support::{Crds, Lab, Namespace, Plane};
 
 const NOTEBOOK: &str = "\
 kind: RayCluster
@@ -29,7 +29,7 @@ workers:
 fn main() {
     narrate("Starting etcd and kube-apiserver on loopback. The first run downloads them.");
     let plane = Plane::start(Crds::Standard);
-    let lab = Lab::on(&plane.api, "kueue");
+    let lab = Lab::within(Namespace::named(&plane.api, "ml"), "kueue");
 
     narrate("An environment that queues with Kueue, a cluster and a job.");
     lab.repo.write("workloads/notebook.yaml", NOTEBOOK).write("workloads/finetune.yaml", FINETUNE);

@@ -9,7 +9,7 @@ use rayform::admission::unwrap;
 use serde_json::Value;
 
 use crate::strike::expire_leases;
-use crate::support::Lab;
+use crate::support::{Lab, wait_until};
 
 pub const MODES: [&str; 4] = ["none", "kueue", "appwrapper", "mcad"];
 pub const JOB: &str = "kind: RayJob\nentrypoint: python one.py\nhead: {cpu: 1, memory: 1Gi}\n";
@@ -62,7 +62,7 @@ impl Fleet {
         let Some(object) = live(&self.lab, "RayJob", "expired") else { return };
         self.lab.start("RayJob", "expired");
         self.lab.kuberay().succeed("expired");
-        self.lab.ns.delete(object["kind"].as_str().unwrap(), "expired");
+        self.lab.ns.discard(object["kind"].as_str().unwrap(), "expired");
     }
 
     /// Starts everything, and lets two jobs finish.
@@ -84,7 +84,11 @@ impl Fleet {
         repo.remove(&file("leaving")).remove(&file("retired")).remove(&file("dropped"));
         repo.append(&file("rebuilt"), &format!("image: {NEW_IMAGE}"));
         repo.write(&file("added"), JOB).commit("Second");
-        self.due.extend([("rerun", 2), ("rebuilt", 2), ("added", 1)]);
+        ["rerun", "rebuilt", "added"].into_iter().for_each(|name| self.expect_creation(name));
+    }
+
+    pub fn expect_creation(&mut self, name: &'static str) {
+        *self.due.entry(name).or_default() += 1;
     }
 
     pub fn assert_changed(&self) {
@@ -102,7 +106,7 @@ impl Fleet {
     pub fn finish(&mut self) {
         self.lab.kuberay().succeed("busy");
         self.lab.kuberay().fail("leaving", "out of memory");
-        self.due.insert("busy", 2);
+        self.expect_creation("busy");
     }
 
     pub fn assert_finished(&self) {
@@ -119,6 +123,11 @@ impl Fleet {
             (created < *due).then_some(*name)
         };
         self.due.iter().filter_map(is_owed).collect()
+    }
+
+    /// Waits for a daemon to create all that is due.
+    pub fn await_creations(&self) {
+        wait_until("every creation", || self.owed().is_empty());
     }
 
     /// Syncs until nothing is left to do, and gives the number of jobs that needed approval.

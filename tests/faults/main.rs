@@ -4,8 +4,15 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod daemon;
 mod fleet;
 mod rounds;
+mod secrets;
 mod server;
 mod state;
 mod strike;
+
+/// How much of a long test to run.
+fn setting(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().expect(variable))
+}

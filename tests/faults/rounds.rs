@@ -3,16 +3,13 @@
 //! `RAYFORM_TEST_ROUNDS` sets how many rounds run, and `RAYFORM_TEST_SEED` the first one's seed.
 
 use crate::fleet::{CLUSTER, Fleet, JOB, MODES, NEW_IMAGE, assert_has, count, file};
+use crate::setting;
 use crate::strike::{Strike, expire_leases};
 use crate::support::Lab;
 
-fn number(variable: &str, default: u64) -> u64 {
-    std::env::var(variable).map_or(default, |text| text.parse().expect(variable))
-}
-
 #[test]
 fn random_faults_lose_and_repeat_nothing() {
-    let (first, rounds) = (number("RAYFORM_TEST_SEED", 0), number("RAYFORM_TEST_ROUNDS", 8));
+    let (first, rounds) = (setting("RAYFORM_TEST_SEED", 0), setting("RAYFORM_TEST_ROUNDS", 8));
     let (mut struck, mut held) = (0, 0);
     for seed in first..first + rounds {
         let mode = MODES[seed as usize % MODES.len()];

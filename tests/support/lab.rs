@@ -24,7 +24,11 @@ impl Lab {
     }
 
     pub fn on(api: &Api, admission: &str) -> Self {
-        let (repo, ns) = (Repo::new(), Namespace::fresh(api));
+        Self::within(Namespace::fresh(api), admission)
+    }
+
+    pub fn within(ns: Namespace, admission: &str) -> Self {
+        let repo = Repo::new();
         let queue =
             if matches!(admission, "kueue" | "appwrapper") { "  queue: main\n" } else { "" };
         repo.write("rayform.yaml", format!("project: demo\ndefaults:\n  image: {IMAGE}\n"));
@@ -32,7 +36,7 @@ impl Lab {
             "environments/test.yaml",
             format!("namespace: {}\npolicy:\n  admission: {admission}\n{queue}", ns.name),
         );
-        Self { repo, ns, proxy: Proxy::to(api) }
+        Self { repo, proxy: Proxy::to(&ns.api), ns }
     }
 
     /// From now on rayform has the rights of this account, and the proxy starts afresh.

@@ -42,10 +42,7 @@ impl Namespace {
 
     #[track_caller]
     pub fn find(&self, kind: &str, name: &str) -> Option<Value> {
-        match self.api.get(&self.path(kind, name)) {
-            Err(refusal) if refusal.code == 404 => None,
-            reply => Some(accepted(reply)),
-        }
+        unless(404, self.api.get(&self.path(kind, name)))
     }
 
     #[track_caller]
@@ -135,18 +132,33 @@ impl Namespace {
         wait_for("an update without a conflict", || {
             let mut object = self.get(kind, name);
             change(&mut object);
-            match self.write("PUT", &self.path(kind, name), "", JSON, &object) {
-                Err(refusal) if refusal.code == 409 => None,
-                reply => Some(accepted(reply)),
-            }
+            unless(409, self.write("PUT", &self.path(kind, name), "", JSON, &object))
+        })
+    }
+
+    /// Sends the merge patch that `patch` derives from the object, on condition that the object
+    /// has not changed since.
+    #[track_caller]
+    pub fn patch_from(&self, kind: &str, name: &str, patch: impl Fn(&Value) -> Value) -> Value {
+        wait_for("a patch without a conflict", || {
+            let object = self.get(kind, name);
+            let mut patch = patch(&object);
+            patch["metadata"]["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
+            unless(409, self.write("PATCH", &self.path(kind, name), "", MERGE_PATCH, &patch))
         })
     }
 
     /// Deletes as `kubectl delete --wait=false` does; what the object owns goes shortly after.
     #[track_caller]
     pub fn delete(&self, kind: &str, name: &str) {
+        assert!(self.discard(kind, name), "there is no {kind} {name}");
+    }
+
+    /// The same for an object that may be gone already. Tells whether it was there.
+    #[track_caller]
+    pub fn discard(&self, kind: &str, name: &str) -> bool {
         let options = json!({"propagationPolicy": "Background"}).to_string();
-        accepted(self.api.send("DELETE", &self.path(kind, name), JSON, options.into()));
+        unless(404, self.api.send("DELETE", &self.path(kind, name), JSON, options.into())).is_some()
     }
 
     #[track_caller]
@@ -223,5 +235,13 @@ fn accepted(reply: Reply) -> Value {
     match reply {
         Ok(value) => value,
         Err(refusal) => panic!("the API server answered {}: {}", refusal.code, refusal.message),
+    }
+}
+
+#[track_caller]
+fn unless(code: u16, reply: Reply) -> Option<Value> {
+    match reply {
+        Err(refusal) if refusal.code == code => None,
+        reply => Some(accepted(reply)),
     }
 }

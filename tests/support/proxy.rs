@@ -8,11 +8,13 @@ use std::sync::{Arc, Mutex};
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
 use http::StatusCode;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST};
 use rayform::json::text;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::sync::Notify;
 
 use super::api::{self, Api, RUNTIME};
 use super::{unique, wait_until};
@@ -105,6 +107,8 @@ pub enum Verdict {
 pub enum Answer {
     /// A Kubernetes `Status` with this code and message.
     Status(u16, String),
+    /// A watch's one event: its `resourceVersion` is too old.
+    Expired,
     /// The connection breaks.
     Cut,
     /// Nothing, for ever.
@@ -119,6 +123,7 @@ struct Shared {
     judge: Mutex<Judge>,
     log: Mutex<Vec<Request>>,
     under_way: AtomicUsize,
+    end_of_streams: Arc<Notify>,
 }
 
 pub struct Proxy {
@@ -136,6 +141,7 @@ impl Proxy {
             judge: Mutex::new(Arc::new(|_| Verdict::Pass)),
             log: Mutex::default(),
             under_way: AtomicUsize::new(0),
+            end_of_streams: Arc::default(),
         });
         let router = axum::Router::new().fallback(serve).with_state(shared.clone());
         let listener = api::block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -168,6 +174,11 @@ impl Proxy {
     pub fn heal(&self) {
         self.intercept(|_| Verdict::Pass);
         wait_until("requests to end", || self.shared.under_way.load(Ordering::SeqCst) == 0);
+    }
+
+    /// Ends every open watch, as the server does from time to time.
+    pub fn end_watches(&self) {
+        self.shared.end_of_streams.notify_waiters();
     }
 
     /// Every request so far, in the order of arrival.
@@ -222,6 +233,7 @@ async fn relay(
     body: Vec<u8>,
 ) -> Result<Response, Answer> {
     let request = Request::parse(&head, &body);
+    let end = (request.verb == "watch").then(|| shared.end_of_streams.clone().notified_owned());
     let index = {
         let mut log = shared.log.lock().unwrap();
         log.push(request.clone());
@@ -240,28 +252,23 @@ async fn relay(
     let outgoing = http::Request::from_parts(head, body.into());
     let response = shared.client.send(outgoing).await.map_err(|_| Answer::Cut)?;
     shared.log.lock().unwrap()[index].code = response.status().as_u16();
-    spoilt.map_or_else(|| Ok(response.map(Body::new)), Err)
+    let response = response.map(Body::new).map(|body| match end {
+        Some(end) => Body::from_stream(body.into_data_stream().take_until(end)),
+        None => body,
+    });
+    spoilt.map_or(Ok(response), Err)
 }
 
 async fn answer(answer: Answer) -> Response {
     match answer {
         Answer::Status(code, message) => {
-            let status = StatusCode::from_u16(code).unwrap();
-            let reason = match code {
-                422 => "Invalid".into(),
-                500 => "InternalError".into(),
-                504 => "Timeout".into(),
-                _ => status.canonical_reason().unwrap().replace(' ', ""),
-            };
-            let body = json!({
-                "apiVersion": "v1",
-                "kind": "Status",
-                "status": "Failure",
-                "code": code,
-                "reason": reason,
-                "message": message,
-            });
-            (status, axum::Json(body)).into_response()
+            (StatusCode::from_u16(code).unwrap(), axum::Json(failure(code, &message)))
+                .into_response()
+        }
+        Answer::Expired => {
+            let event =
+                json!({"type": "ERROR", "object": failure(410, "too old resource version")});
+            format!("{event}\n").into_response()
         }
         Answer::Cut => {
             let broken = futures::stream::iter([Err::<Vec<u8>, _>(std::io::Error::other("cut"))]);
@@ -269,4 +276,22 @@ async fn answer(answer: Answer) -> Response {
         }
         Answer::Hang => std::future::pending().await,
     }
+}
+
+fn failure(code: u16, message: &str) -> Value {
+    let reason = match code {
+        410 => "Expired".into(),
+        422 => "Invalid".into(),
+        500 => "InternalError".into(),
+        504 => "Timeout".into(),
+        _ => StatusCode::from_u16(code).unwrap().canonical_reason().unwrap().replace(' ', ""),
+    };
+    json!({
+        "apiVersion": "v1",
+        "kind": "Status",
+        "status": "Failure",
+        "code": code,
+        "reason": reason,
+        "message": message,
+    })
 }

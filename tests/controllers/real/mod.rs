@@ -97,9 +97,7 @@ impl Deref for Real {
 impl Drop for Real {
     fn drop(&mut self) {
         for kind in ["Namespace", "ClusterQueue", "ResourceFlavor"] {
-            if self.ns.exists(kind, &self.ns.name) {
-                self.ns.delete(kind, &self.ns.name);
-            }
+            self.ns.discard(kind, &self.ns.name);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! KubeRay and Ray's autoscaler: pods, child clusters and status.
 
-use rayform::json::{items, text};
+use rayform::json::items;
 use rayform::ray::{self, CLUSTER_LABEL, RayKind};
 use serde_json::{Value, json};
 
@@ -251,7 +251,7 @@ impl KubeRay {
 
     fn remove_children(&self, kind: &str, owner: &Value) {
         for child in children(&self.0, kind, owner) {
-            self.0.delete(kind, text(&child["metadata"]["name"]));
+            self.0.discard(kind, name_of(&child));
         }
     }
 }

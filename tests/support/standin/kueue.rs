@@ -136,10 +136,11 @@ impl Kueue {
     /// Kueue sends a merge patch, so a list that it changes is sent, and owned, whole.
     #[track_caller]
     fn change(&self, kind: &str, name: &str, change: impl Fn(&mut Value)) -> Value {
-        let before = self.0.get(kind, name);
-        let mut after = before.clone();
-        change(&mut after);
-        self.0.patch(kind, name, merge_patch(&before, &after))
+        self.0.patch_from(kind, name, |before| {
+            let mut after = before.clone();
+            change(&mut after);
+            merge_patch(before, &after)
+        })
     }
 }
 

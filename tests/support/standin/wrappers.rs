@@ -175,7 +175,5 @@ fn child_of(wrapper: &Value, label: &str) -> Value {
 
 fn remove_child(ns: &Namespace, wrapper: &Value) {
     let child = unwrap(wrapper);
-    if ns.exists(text(&child["kind"]), name_of(child)) {
-        ns.delete(text(&child["kind"]), name_of(child));
-    }
+    ns.discard(text(&child["kind"]), name_of(child));
 }

@@ -3,19 +3,20 @@
 use std::collections::HashSet;
 use std::process::Command;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 use crate::fleet::{CLUSTER, Fleet, JOB, count, file, live};
-use crate::setting;
+use crate::git_server::Server;
 use crate::support::process::checked;
 use crate::support::{Answer, Crds, Lab, Plane, Running, Verdict, wait_until};
+
+pub const ANY_PORT: &str = "--listen 127.0.0.1:0";
 
 /// A daemon that follows the lab's commits.
 pub fn command(lab: &Lab, options: &str) -> Command {
     let remote = lab.repo.path().display();
-    lab.command(&format!("daemon --repo 'file://{remote}' --listen 127.0.0.1:0 {options}"))
+    lab.command(&format!("daemon --repo 'file://{remote}' {ANY_PORT} {options}"))
 }
 
 fn polling(lab: &Lab) -> Running {
@@ -115,7 +116,9 @@ fn what_happened_while_a_watch_was_expired_is_noticed() {
 fn a_full_disk_keeps_the_last_revision_in_force() {
     let mut fleet = Fleet::new(Lab::new("none"));
     // A limit on file size fails writes as a full disk does, and needs no privilege to set.
-    let plain = command(&fleet.lab, "--interval 200ms");
+    let remote = Server::of(&fleet.lab.repo);
+    let plain =
+        fleet.lab.command(&format!("daemon --repo {} {ANY_PORT} --interval 200ms", remote.url()));
     let mut limited = fleet.lab.repo.program("sh", r#"-c 'trap "" XFSZ; exec "$@"' sh"#);
     limited.arg(plain.get_program()).args(plain.get_args());
     let mut daemon = Running::spawn(limited.env("KUBECONFIG", fleet.lab.proxy.kubeconfig()));
@@ -139,46 +142,4 @@ fn a_full_disk_keeps_the_last_revision_in_force() {
     fleet.await_creations();
     fleet.assert_changed();
     daemon.stop().success();
-}
-
-/// `RAYFORM_TEST_CHURN_SECONDS` makes this a soak test.
-#[test]
-fn churn_leaves_memory_and_state_flat() {
-    const JOBS: usize = 4;
-    let duration = Duration::from_secs(setting("RAYFORM_TEST_CHURN_SECONDS", 0));
-    let lab = Lab::new("appwrapper");
-    let commit = |run: usize| {
-        lab.repo.write(&file(&format!("job-{}", run % JOBS)), format!("{JOB}run: {run}"));
-        lab.repo.commit("Run again");
-    };
-    commit(0);
-    let daemon = polling(&lab);
-    let (start, mut sizes) = (Instant::now(), Vec::new());
-    while sizes.len() < 3 * JOBS || start.elapsed() < duration {
-        let run = sizes.len();
-        let name = format!("job-{}", run % JOBS);
-        wait_until("the next run", || lab.ns.exists("AppWrapper", &name));
-        lab.start("RayJob", &name);
-        lab.kuberay().succeed(&name);
-        lab.ns.wait_gone("AppWrapper", &name);
-        let state = lab.ns.list("ConfigMap").iter().map(|map| map["data"].to_string().len()).sum();
-        sizes.push((resident_kib(daemon.process.id()), state));
-        commit(run + 1);
-    }
-    let runs = sizes.len();
-    wait_until("the last run", || lab.ns.exists("AppWrapper", &format!("job-{}", runs % JOBS)));
-    daemon.stop().success();
-    let created: usize = (0..JOBS).map(|job| count(&lab, "create", &format!("job-{job}"))).sum();
-    assert_eq!(created, runs + 1);
-
-    let (middle, end): ((usize, usize), _) = (sizes[runs / 2], sizes[runs - 1]);
-    println!("{runs} runs; KiB resident and bytes of state: {middle:?} midway, {end:?} at the end");
-    assert!(end.0 < middle.0 + 8 * 1024, "memory grows");
-    assert!(end.1 < 64 * 1024, "state grows");
-}
-
-fn resident_kib(pid: u32) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-    line.trim().trim_end_matches(" kB").parse().unwrap()
 }

@@ -1,6 +1,8 @@
 //! Whatever goes wrong: no run is submitted twice, nothing running is deleted, nothing is dropped
 //! unreported, and the cluster converges.
 
+#[path = "../git/server.rs"]
+pub mod git_server;
 #[path = "../support/mod.rs"]
 pub mod support;
 
@@ -9,6 +11,7 @@ mod fleet;
 mod rounds;
 mod secrets;
 mod server;
+mod soak;
 mod state;
 mod strike;
 

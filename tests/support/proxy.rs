@@ -186,6 +186,12 @@ impl Proxy {
         self.since(0)
     }
 
+    /// Drops the bodies from the record, which a long test has no room for.
+    pub fn forget_bodies(&self) {
+        let mut log = self.shared.log.lock().unwrap();
+        log.iter_mut().filter(|request| !request.is_dry_run()).for_each(|it| it.body = Value::Null);
+    }
+
     /// A place in the record, for [`Self::since`].
     pub fn mark(&self) -> usize {
         self.shared.log.lock().unwrap().len()

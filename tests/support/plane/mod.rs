@@ -1,6 +1,6 @@
 //! A real control plane on loopback: etcd, kube-apiserver with RBAC, and the garbage collector.
 
-mod assets;
+pub mod assets;
 mod crds;
 
 use std::path::{Path, PathBuf};

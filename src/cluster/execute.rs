@@ -12,6 +12,7 @@ use crate::admission::{Admission, WRAPPER_KIND};
 use crate::compare::{self, Ownership};
 use crate::desired::Workload;
 use crate::error::{Error, Result};
+use crate::id::Id;
 use crate::json::text;
 use crate::ledger::Record;
 use crate::live::{Live, Scope};
@@ -151,7 +152,7 @@ impl<'a> Task<'a> {
                         it["metadata"]["annotations"][stamp::NONCE_ANNOTATION]
                             == self.nonce.as_str()
                     })
-                    .ok_or(failure)?
+                    .ok_or_else(|| in_doubt(id, failure))?
             }
             answer => answer?,
         };
@@ -186,6 +187,15 @@ impl<'a> Task<'a> {
             Outcome::Failed(failure.error)
         }
     }
+}
+
+fn in_doubt(id: &Id, failure: Failure) -> Failure {
+    if !id.is_job() {
+        return failure;
+    }
+    let error = Error::new(format!("{id} may or may not have been created: {}", failure.error))
+        .hint("the next sync finds it by its nonce, or else holds it until `rayform rerun`");
+    Failure { error, ..failure }
 }
 
 /// A kind that has gone since it was listed answers for itself, with a 404.

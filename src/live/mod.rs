@@ -5,6 +5,7 @@
 mod observed;
 mod references;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -31,6 +32,7 @@ pub struct Meta {
     pub name: String,
     pub uid: String,
     pub version: String,
+    pub created: Option<Timestamp>,
     /// The project and the environment that it is labelled with.
     pub owner: Option<(String, String)>,
     /// The UID of the object that controls it.
@@ -107,6 +109,7 @@ struct ObjectMeta {
     name: String,
     uid: String,
     resource_version: String,
+    creation_timestamp: Option<Timestamp>,
     labels: std::collections::BTreeMap<String, String>,
     annotations: std::collections::BTreeMap<String, String>,
     owner_references: Vec<OwnerReference>,
@@ -128,6 +131,7 @@ impl From<ObjectMeta> for Meta {
             name: meta.name,
             uid: meta.uid,
             version: meta.resource_version,
+            created: meta.creation_timestamp,
             owner: meta.labels.remove(PROJECT_LABEL).map(|project| (project, environment)),
             controller: controller.map(|owner| owner.uid),
             is_terminating: meta.deletion_timestamp.is_some(),

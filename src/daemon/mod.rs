@@ -109,7 +109,7 @@ pub async fn run(settings: Settings) -> Result<()> {
         metrics: Arc::new(Metrics::new()),
         announcer: Announcer::start(forge)?,
     });
-    tokio::spawn(server::serve(listener, routes(&shared)));
+    tokio::spawn(server::serve(listener, routes(&shared, address)?));
 
     let mut supervisor = Supervisor::new(shared.clone(), feed, environments);
     tokio::select! {
@@ -125,10 +125,10 @@ pub async fn run(settings: Settings) -> Result<()> {
     }
 }
 
-/// Everything that is served. Any router that reads the overview can be merged here.
-fn routes(shared: &Shared) -> axum::Router {
+fn routes(shared: &Shared, address: SocketAddr) -> Result<axum::Router> {
     let webhooks = Webhooks::new(shared.cue.clone(), shared.metrics.clone());
-    server::routes(shared.overview.subscribe(), shared.metrics.clone(), webhooks)
+    let page = crate::web::routes(shared.overview.subscribe(), address)?;
+    Ok(server::routes(shared.overview.subscribe(), shared.metrics.clone(), webhooks).merge(page))
 }
 
 struct Signals([tokio::signal::unix::Signal; 2]);

@@ -1,0 +1,154 @@
+//! `logs`. There are no nodes, so a server before the API server answers for kubelets and for Ray.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::extract::Request;
+use axum::response::IntoResponse;
+use http::StatusCode;
+use serde_json::json;
+
+use crate::scene::{CLUSTER, JOB, name, pod, synced};
+use crate::support::api::{JSON, write_kubeconfig};
+use crate::support::{Api, Lab, Output, Running, command};
+
+/// A container's log is the request for it. A Ray job prints a line whenever it is asked about,
+/// and ends with its third.
+struct Nodes {
+    lab: Lab,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Nodes {
+    fn before(lab: Lab) -> Self {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let cluster = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
+        write_kubeconfig(&lab.repo.home().join("nodes"), &cluster, "none");
+        let (api, asked) = (lab.ns.api.clone(), Arc::new(AtomicUsize::new(0)));
+        let serve = move |request: Request| async move {
+            let uri = request.uri().clone();
+            tokio::task::spawn_blocking(move || answer(&api, &uri, &asked)).await.unwrap()
+        };
+        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
+        Self { lab, _runtime: runtime }
+    }
+
+    fn command(&self, line: &str) -> std::process::Command {
+        self.lab.repo.command(&format!("logs {line} --kubeconfig ../nodes"))
+    }
+
+    fn logs(&self, line: &str) -> Output {
+        command::run(&mut self.command(line))
+    }
+}
+
+fn answer(api: &Api, uri: &http::Uri, asked: &AtomicUsize) -> axum::response::Response {
+    let (code, body) = match uri.path() {
+        path if path.ends_with("/log") => return format!("{uri}\nno newline").into_response(),
+        path if path.ends_with("/logs") => {
+            let lines = (1..=asked.load(Ordering::SeqCst)).map(|step| format!("step {step}\n"));
+            (200, json!({"logs": lines.collect::<String>()}))
+        }
+        path if path.contains(":8265/proxy/api/jobs/") => {
+            let is_last = asked.fetch_add(1, Ordering::SeqCst) >= 2;
+            (200, json!({"status": if is_last { "SUCCEEDED" } else { "RUNNING" }}))
+        }
+        _ => match api.send("GET", &uri.to_string(), JSON, Vec::new()) {
+            Ok(body) => (200, body),
+            Err(refusal) => (refusal.code, json!({"message": refusal.message})),
+        },
+    };
+    (StatusCode::from_u16(code).unwrap(), axum::Json(body)).into_response()
+}
+
+fn start_submitter(lab: &Lab, job: &str, name: &str) {
+    lab.ns.create(json!({
+        "kind": "Pod",
+        "metadata": {"name": name, "labels": {"job-name": job}},
+        "spec": {"containers": [{"name": "ray-job-submitter", "image": "ray"}]},
+    }));
+    lab.ns.status("Pod", name, json!({"phase": "Running"}));
+}
+
+#[test]
+fn a_job_is_read_from_its_latest_submitter_whatever_wraps_it() {
+    for admission in ["none", "kueue", "appwrapper", "mcad"] {
+        let nodes = Nodes::before(synced(admission, &[("train", JOB)]));
+        nodes.lab.start("RayJob", "train");
+        start_submitter(&nodes.lab, "train", "train-try-1");
+        start_submitter(&nodes.lab, "train", "train-try-2");
+        (nodes.logs("train --tail 5").success())
+            .says("/pods/train-try-2/log?")
+            .says("container=ray-job-submitter")
+            .says("tailLines=5");
+    }
+}
+
+#[test]
+fn a_job_with_a_sidecar_is_read_from_that() {
+    let nodes =
+        Nodes::before(synced("none", &[("train", &format!("{JOB}submissionMode: SidecarMode\n"))]));
+    let lab = &nodes.lab;
+    lab.start("RayJob", "train");
+    // KubeRay adds the sidecar as it makes the pod.
+    let mut head = pod(lab, "train", "ray.io/node-type=head");
+    lab.ns.delete("Pod", name(&head));
+    let containers = json!([{"name": "ray-head", "image": "ray"}, {"name": "ray-job-submitter", "image": "ray"}]);
+    let metadata = json!({"name": "with-sidecar", "labels": head["metadata"]["labels"].take()});
+    lab.ns.create(json!({"kind": "Pod", "metadata": metadata, "spec": {"containers": containers}}));
+    lab.ns.status("Pod", "with-sidecar", json!({"phase": "Running"}));
+    nodes
+        .logs("train")
+        .success()
+        .says("/pods/with-sidecar/log?")
+        .says("container=ray-job-submitter");
+}
+
+#[test]
+fn a_job_with_no_submitter_is_followed_through_the_dashboard_of_the_cluster_it_runs_on() {
+    let job = format!("{JOB}submissionMode: HTTPMode\ncluster: shared\n");
+    let nodes = Nodes::before(synced("none", &[("shared", CLUSTER), ("train", &job)]));
+    nodes.lab.start("RayCluster", "shared");
+    nodes.lab.rayform("sync").success();
+    nodes.lab.start("RayJob", "train");
+    let followed = nodes.logs("train -f").success().says("on pod shared-head");
+    assert_eq!(followed.stdout, "step 1\nstep 2\nstep 3\n");
+    assert_eq!(nodes.logs("train --tail 1").stdout, "step 4\n");
+}
+
+#[test]
+fn a_cluster_is_read_from_its_head_and_a_service_from_the_head_that_serves() {
+    let service = "kind: RayService\nserve: {applications: [{name: app, import_path: main:app}]}\n";
+    let nodes = Nodes::before(synced("none", &[("notebook", CLUSTER), ("api", service)]));
+    let lab = &nodes.lab;
+    lab.start("RayCluster", "notebook");
+    nodes.logs("notebook").success().says("/pods/notebook-head");
+    nodes.logs("notebook --pod gpu -p").success().says("/pods/notebook-gpu-").says("previous=true");
+    nodes.logs("notebook --pod gup").exits(2).says("it has no pod `gup`").says("gpu");
+    nodes.logs("notebook -c nope").exits(2).says("it has no container `nope`");
+    let lines = nodes.logs("notebook -o json").stdout;
+    let last: serde_json::Value = serde_json::from_str(lines.lines().last().unwrap()).unwrap();
+    assert_eq!(last["line"], "no newline");
+
+    lab.start("RayService", "api");
+    let serving = pod(lab, "api", "ray.io/node-type=head");
+    lab.kuberay().begin_upgrade("api");
+    nodes.logs("api").success().says(&format!("/pods/{}/log", name(&serving)));
+    nodes.logs("api notebook").exits(2).says("that selects 2 workloads");
+}
+
+#[test]
+fn following_waits_for_the_start_and_after_the_end_only_the_message_is_left() {
+    let nodes = Nodes::before(synced("none", &[("train", JOB)]));
+    nodes.logs("train").exits(1).says("no output yet: train is starting");
+    let mut following = Running::spawn(&mut nodes.command("train -f"));
+    following.wait_for("no output yet");
+    nodes.lab.start("RayJob", "train");
+    start_submitter(&nodes.lab, "train", "train-try-1");
+    following.finish().success().says("follow=true");
+
+    nodes.lab.kuberay().fail("train", "KeyError: 'label'");
+    nodes.lab.ns.delete("Pod", "train-try-1");
+    nodes.logs("train -f").exits(1).says("its pods have gone: train failed").says("KeyError");
+}

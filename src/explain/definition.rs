@@ -10,8 +10,10 @@ pub(super) fn trace(evidence: &Evidence, chain: &mut Chain, now: Timestamp) {
     let step = &evidence.step;
     let revision = &evidence.revision;
     let commit = match &revision.commit {
-        Some(commit) if revision.dirty => format!(" at {commit:.8}, with uncommitted changes"),
-        Some(commit) => format!(" at {commit:.8}, \"{}\" by {}", revision.subject, revision.author),
+        Some(commit) if revision.dirty => format!(", with uncommitted changes since {commit:.8}"),
+        Some(commit) => {
+            format!(", as of {commit:.8} (\"{}\" by {})", revision.subject, revision.author)
+        }
         None => String::new(),
     };
     match &step.workload {
@@ -28,9 +30,11 @@ pub(super) fn trace(evidence: &Evidence, chain: &mut Chain, now: Timestamp) {
     if step.outdated {
         chain.link("git", Tone::Warning, "its run is of an earlier definition");
     }
-    let paused = evidence.is_paused.then_some("paused: no change is made to it");
-    for note in step.note.as_deref().into_iter().chain(paused) {
-        chain.link("change", Tone::Warning, note);
+    if let Some(note) = &step.note {
+        chain.link("change", Tone::Fine, note);
+    }
+    if evidence.is_paused {
+        chain.link("change", Tone::Warning, "paused: no change is made to it");
     }
     for change in &step.changes {
         chain.link("change", tone(change), format!("{}: {change}", change.action.as_str()));

@@ -169,7 +169,7 @@ fn examine_container(
     if end["reason"] == "OOMKilled" {
         let limit = spec["resources"]["limits"]["memory"].as_str();
         let limit = limit.map(|limit| format!(" at its limit of {limit}")).unwrap_or_default();
-        let predicate = format!("ran out of memory: a `{role}` pod was killed{limit}{when}");
+        let predicate = format!("ran out of memory{when}: a `{role}` pod was killed{limit}");
         let next = format!("raise the `memory` of `{role}` in {file}, and sync");
         return Some((Trouble::Memory, Conclusion::new(tone, predicate).next(next)));
     }

@@ -202,7 +202,7 @@ async fn queues(Viewed(view): Viewed) -> Answer {
 async fn timeline(Viewed(view): Viewed, Asked(filter): Asked<Filter>) -> Answer {
     let mut rows = filter.apply(&view.rows);
     rows.retain(|row| row.since.is_some() && row.step.id.ray_kind().is_some());
-    rows.sort_by_key(|row| Reverse(row.since));
+    rows.sort_by_key(|row| (Reverse(row.since.map(Timestamp::as_second)), &row.step.id));
     let lanes: Vec<_> = filter.page(&rows, MOST_ROWS).iter().map(|row| Lane::of(row)).collect();
     Answer(json!({"total": rows.len(), "workloads": lanes}))
 }

@@ -81,6 +81,9 @@ fn a_tour_of_every_view() {
     page.click("a[title$='/pretrain']");
     page.sees(".conclusion", "needs 100 nvidia.com/gpu; queue research can give 24 at most");
     page.screenshot("why");
+    page.resize(1520, 780);
+    page.screenshot("dashboard");
+    page.resize(1280, 800);
     let background = || page.evaluate("getComputedStyle(document.body).backgroundColor");
     let light = background();
     page.prefer("dark");

@@ -45,7 +45,8 @@ fn a_kill_for_memory_names_the_group_and_its_limit() {
     let (lab, worker) = cluster();
     set_state(&lab, &worker, killed_for_memory());
     (lab.rayform("why notebook").exits(1))
-        .says("notebook ran out of memory: a `gpu` pod was killed at its limit of 8Gi")
+        .says("notebook ran out of memory")
+        .says("ago: a `gpu` pod was killed at its limit of 8Gi")
         .says("Next: raise the `memory` of `gpu` in workloads/notebook.yaml");
 }
 

@@ -39,7 +39,9 @@ pub fn summary(survey: &Survey) -> String {
     let counts: Vec<_> = counts.iter().map(|(phase, count)| format!("{count} {phase}")).collect();
     let counts = if counts.is_empty() { "no workloads".into() } else { counts.join(", ") };
     let mut text = format!("{}: {counts}", plan_text::place(&survey.report));
-    if let Some(first) = survey.rows.iter().find(|row| row.tone.needs_a_person()) {
+    if let Some(first) =
+        survey.rows.iter().filter(|row| row.tone != Tone::Fine).min_by_key(|row| row.urgency())
+    {
         let (environment, name) = (&survey.report.environment, &first.step.id.name);
         let _ = write!(
             text,

@@ -1,66 +1,10 @@
-//! `logs`. There are no nodes, so a server before the API server answers for kubelets and for Ray.
+//! Which pod `logs` reads, for each kind, submission mode and wrapper.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use axum::extract::Request;
-use axum::response::IntoResponse;
-use http::StatusCode;
 use serde_json::json;
 
+use crate::nodes::Nodes;
 use crate::scene::{CLUSTER, JOB, name, pod, synced};
-use crate::support::api::{JSON, write_kubeconfig};
-use crate::support::{Api, Lab, Output, Running, command};
-
-/// A container's log is the request for it. A Ray job prints a line whenever it is asked about,
-/// and ends with its third.
-struct Nodes {
-    lab: Lab,
-    _runtime: tokio::runtime::Runtime,
-}
-
-impl Nodes {
-    fn before(lab: Lab) -> Self {
-        let runtime = tokio::runtime::Runtime::new().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let cluster = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
-        write_kubeconfig(&lab.repo.home().join("nodes"), &cluster, "none");
-        let (api, asked) = (lab.ns.api.clone(), Arc::new(AtomicUsize::new(0)));
-        let serve = move |request: Request| async move {
-            let uri = request.uri().clone();
-            tokio::task::spawn_blocking(move || answer(&api, &uri, &asked)).await.unwrap()
-        };
-        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
-        Self { lab, _runtime: runtime }
-    }
-
-    fn command(&self, line: &str) -> std::process::Command {
-        self.lab.repo.command(&format!("logs {line} --kubeconfig ../nodes"))
-    }
-
-    fn logs(&self, line: &str) -> Output {
-        command::run(&mut self.command(line))
-    }
-}
-
-fn answer(api: &Api, uri: &http::Uri, asked: &AtomicUsize) -> axum::response::Response {
-    let (code, body) = match uri.path() {
-        path if path.ends_with("/log") => return format!("{uri}\nno newline").into_response(),
-        path if path.ends_with("/logs") => {
-            let lines = (1..=asked.load(Ordering::SeqCst)).map(|step| format!("step {step}\n"));
-            (200, json!({"logs": lines.collect::<String>()}))
-        }
-        path if path.contains(":8265/proxy/api/jobs/") => {
-            let is_last = asked.fetch_add(1, Ordering::SeqCst) >= 2;
-            (200, json!({"status": if is_last { "SUCCEEDED" } else { "RUNNING" }}))
-        }
-        _ => match api.send("GET", &uri.to_string(), JSON, Vec::new()) {
-            Ok(body) => (200, body),
-            Err(refusal) => (refusal.code, json!({"message": refusal.message})),
-        },
-    };
-    (StatusCode::from_u16(code).unwrap(), axum::Json(body)).into_response()
-}
+use crate::support::{Lab, Running};
 
 fn start_submitter(lab: &Lab, job: &str, name: &str) {
     lab.ns.create(json!({
@@ -142,7 +86,7 @@ fn a_cluster_is_read_from_its_head_and_a_service_from_the_head_that_serves() {
 fn following_waits_for_the_start_and_after_the_end_only_the_message_is_left() {
     let nodes = Nodes::before(synced("none", &[("train", JOB)]));
     nodes.logs("train").exits(1).says("no output yet: train is starting");
-    let mut following = Running::spawn(&mut nodes.command("train -f"));
+    let mut following = Running::spawn(&mut nodes.command("logs train -f"));
     following.wait_for("no output yet");
     nodes.lab.start("RayJob", "train");
     start_submitter(&nodes.lab, "train", "train-try-1");

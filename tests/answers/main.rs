@@ -11,6 +11,7 @@ mod api;
 mod browser;
 mod fuzz;
 mod logs;
+mod nodes;
 mod page;
 mod pods;
 mod queues;

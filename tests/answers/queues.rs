@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
+use crate::nodes::Nodes;
 use crate::scene::{JOB, add_queue, job, name, occupy, synced, write};
-use crate::support::{Answer, Lab, Verdict};
+use crate::support::{Answer, Lab, Verdict, command};
 
 /// Three that can never fit a queue of 8 GPUs, and one that can.
 pub fn four_jobs(lab: &Lab) {
@@ -85,6 +86,14 @@ fn a_place_in_the_queue_goes_by_priority_and_then_by_age() {
     for (name, place) in [("d", 1), ("b", 2), ("c", 3)] {
         lab.rayform(&format!("why {name}")).says(&format!("it is number {place} in queue main"));
     }
+}
+
+#[test]
+fn kueues_own_count_of_the_place_is_used_where_it_is_offered() {
+    let nodes = Nodes::before(synced("kueue", &[("train", JOB)]));
+    add_queue(&nodes.lab.ns, "main", &nodes.lab.ns.name, 8);
+    nodes.lab.kueue().queue("RayJob", "train");
+    command::run(&mut nodes.command("why train")).says("number 7 in the ClusterQueue behind main");
 }
 
 #[test]

@@ -3,8 +3,12 @@
 //! The API server, git and rayform are real. Kueue and KubeRay are played by the tests' stand-ins,
 //! as there are no nodes to run pods on.
 
+#[path = "../tests/answers/scene.rs"]
+pub mod scene;
 #[path = "../tests/support/mod.rs"]
 pub mod support;
+
+use std::io::IsTerminal;
 
 use anstream::println;
 use anstyle::{AnsiColor, Style};
@@ -30,6 +34,7 @@ fn main() {
     narrate("Starting etcd and kube-apiserver on loopback. The first run downloads them.");
     let plane = Plane::start(Crds::Standard);
     let lab = Lab::within(Namespace::named(&plane.api, "ml"), "kueue");
+    scene::add_queue(&lab.ns, "main", "research", 8);
 
     narrate("An environment that queues with Kueue, a cluster and a job.");
     lab.repo.write("workloads/notebook.yaml", NOTEBOOK).write("workloads/finetune.yaml", FINETUNE);
@@ -68,6 +73,30 @@ fn main() {
     lab.ns.delete("RayJob", "finetune");
     rayform(&lab, "sync", 0);
     rayform(&lab, "history", 0);
+
+    narrate("A job that asks for 100 GPUs waits, and rayform says why.");
+    scene::write(&lab, &[("pretrain", &scene::job(100))]);
+    commit(&lab, "Add a pre-training run");
+    rayform(&lab, "sync", 0);
+    lab.kueue().queue_because("RayJob", "pretrain", "insufficient quota for nvidia.com/gpu");
+    scene::occupy(&lab.ns, "research", 0, 1);
+    rayform(&lab, "why pretrain", 1);
+    show_page(&lab);
+}
+
+fn show_page(lab: &Lab) {
+    narrate("The daemon syncs by itself, and shows all of this on a page.");
+    prompt("rayform daemon");
+    let mut daemon = lab.spawn("daemon --listen 127.0.0.1:0");
+    let log = daemon.wait_for("in sync").stderr;
+    let listening: serde_json::Value = serde_json::from_str(log.lines().next().unwrap()).unwrap();
+    println!("The page:       {}", rayform::json::text(&listening["url"]));
+    println!("Files to edit:  {}", lab.repo.path().display());
+    if std::io::stdin().is_terminal() {
+        println!("Press Enter to remove it all.");
+        let _ = std::io::stdin().lines().next();
+    }
+    daemon.stop().success();
 }
 
 fn finish(lab: &Lab, job: &str) {

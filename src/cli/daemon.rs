@@ -12,10 +12,11 @@ use crate::source::{self, Guards, Remote};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Secrets come from variables, or from the files that NAME_FILE names:
-  RAYFORM_WEBHOOK_SECRET  turns on /webhook
-  RAYFORM_GIT_TOKEN       for an HTTPS remote (for SSH: RAYFORM_GIT_SSH_KEY, the key's path)
-  RAYFORM_NOTIFY_URL      a Slack-compatible webhook, told of failures and holds
-  RAYFORM_FORGE_TOKEN     for --commit-status")]
+  RAYFORM_WEBHOOK_SECRET   turns on /webhook
+  RAYFORM_DASHBOARD_TOKEN  for the page at /, which needs one off loopback
+  RAYFORM_GIT_TOKEN        for an HTTPS remote (for SSH: RAYFORM_GIT_SSH_KEY, the key's path)
+  RAYFORM_NOTIFY_URL       a Slack-compatible webhook, told of failures and holds
+  RAYFORM_FORGE_TOKEN      for --commit-status")]
 pub struct Args {
     #[arg(from_global)]
     directory: Option<PathBuf>,
@@ -31,7 +32,7 @@ pub struct Args {
     /// How often to fetch and to look again, whatever webhooks and watches say
     #[arg(long, default_value = "60s", value_parser = interval)]
     interval: Duration,
-    /// Where to serve webhooks, probes and metrics
+    /// Where to serve the dashboard, webhooks, probes and metrics
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
     listen: SocketAddr,
     #[command(flatten)]

@@ -65,7 +65,7 @@ fn a_wrapped_job_that_succeeds_runs_four_times_without_rayform() {
     real.ns.create(wrapper);
     real.ns.wait_for("AppWrapper", "j", |wrapper| wrapper["status"]["phase"] == "Failed");
     wait_until("the result to be lost", || !real.ns.exists("RayJob", "j"));
-    assert_eq!(real.runs("j"), 4);
+    real.assert_runs("j", 4);
 }
 
 /// Every scalar and empty map by its path, less the values that name this run's queue or flavor.

@@ -6,13 +6,13 @@ use super::Real;
 use crate::support::wait_until;
 
 const FILE: &str = "workloads/j.yaml";
-const SIZE: &str = "\
+pub const SIZE: &str = "\
 head: {cpu: 1, memory: 2Gi}
 workers:
   cpu: {cpu: 1, memory: 1Gi, replicas: 1}
 ";
 
-fn job(entrypoint: &str) -> String {
+pub fn job(entrypoint: &str) -> String {
     format!("kind: RayJob\nentrypoint: {entrypoint}\n{SIZE}")
 }
 
@@ -20,7 +20,7 @@ fn assert_succeeded_once(real: &Real) {
     real.await_charge("0");
     real.rayform("status").success().says("succeeded");
     real.rayform("sync").success().wrote(&[]);
-    assert_eq!(real.runs("j"), 1);
+    real.assert_runs("j", 1);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_failure_keeps_its_message_and_an_edit_runs_the_job_again() {
 
         real.repo.write(FILE, job("sleep 1"));
         real.rayform("sync --wait").success();
-        assert_eq!(real.runs("j"), 2);
+        real.assert_runs("j", 2);
     }
 }
 

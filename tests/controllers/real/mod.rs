@@ -2,6 +2,7 @@
 //! AppWrapper controllers run. Each test makes a namespace and a queue, and removes them.
 
 mod clusters;
+mod daemon;
 mod fidelity;
 mod jobs;
 mod quota;
@@ -11,7 +12,7 @@ use std::ops::Deref;
 use rayform::json::text;
 use serde_json::{Value, json};
 
-use crate::support::{Api, Lab, path_variable};
+use crate::support::{Api, Lab, path_variable, wait_until};
 
 /// What the flavor adds to pods. Every real node has this label.
 const PLACEMENT: &str = "kubernetes.io/os";
@@ -77,12 +78,15 @@ impl Real {
         self.pods(cluster).iter().map(|pod| text(&pod["metadata"]["name"]).into()).collect()
     }
 
-    /// How often KubeRay has made a cluster for a job of this name, whoever created the job.
-    fn runs(&self, job: &str) -> usize {
+    /// Counts the clusters that KubeRay has made for jobs of this name, whoever created those.
+    #[track_caller]
+    fn assert_runs(&self, job: &str, expected: usize) {
         let made = |event: &&Value| {
             event["reason"] == "CreatedRayCluster" && event["involvedObject"]["name"] == job
         };
-        self.ns.list("Event").iter().filter(made).count()
+        let runs = || self.ns.list("Event").iter().filter(made).count();
+        wait_until("KubeRay's events, which lag", || runs() >= expected);
+        assert_eq!(runs(), expected, "runs of {job}");
     }
 }
 

@@ -18,19 +18,19 @@ pub fn file(name: &str) -> Option<PathBuf> {
     variable(name).map(PathBuf::from).or_else(|| mounted(name))
 }
 
-/// The secret in the file that `name`_FILE names, in the variable `name`, or in the mounted file
-/// of that name. From here on it is masked in all that rayform prints.
+/// A [`setting`] that from here on is masked in all that rayform prints.
 pub fn read(name: &str) -> Result<Option<String>> {
+    Ok(setting(name)?.inspect(|secret| redact::register(secret)))
+}
+
+/// The text of the file that `name`_FILE names, the variable `name`, or the mounted file of that name.
+pub fn setting(name: &str) -> Result<Option<String>> {
     let named = variable(&format!("{name}_FILE")).map(PathBuf::from);
-    let secret = match named.or_else(|| mounted(name).filter(|_| variable(name).is_none())) {
-        Some(file) => {
-            let text =
-                std::fs::read_to_string(file).context(|| format!("cannot read {name}'s file"));
-            Some(text?.trim().to_owned()).filter(|secret| !secret.is_empty())
-        }
-        None => variable(name),
+    let Some(file) = named.or_else(|| mounted(name).filter(|_| variable(name).is_none())) else {
+        return Ok(variable(name));
     };
-    Ok(secret.inspect(|secret| redact::register(secret)))
+    let text = std::fs::read_to_string(file).context(|| format!("cannot read {name}'s file"))?;
+    Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
 fn mounted(name: &str) -> Option<PathBuf> {

@@ -93,6 +93,9 @@ fn tokens_come_from_a_variable_a_file_the_url_or_a_helper() {
     render(&repo, &url, &[("RAYFORM_GIT_TOKEN_FILE", "../token")]).success();
 
     server.set(Mode::Login(format!("bot:{TOKEN}")));
+    repo.write("../secrets/RAYFORM_GIT_USERNAME", "bot\n")
+        .write("../secrets/RAYFORM_GIT_TOKEN", TOKEN);
+    render(&repo, &url, &[("RAYFORM_SECRETS_DIR", "../secrets")]).success();
     render(&repo, &url.replace("//", &format!("//bot:{TOKEN}@")), &[]).success();
     repo.write("../.git-credentials", url.replace("//", &format!("//bot:{TOKEN}@")) + "\n");
     repo.git("config --global credential.helper store");

@@ -43,7 +43,7 @@ impl Credentials {
             let name = user
                 .clone()
                 .filter(|user| !user.is_empty())
-                .or_else(|| variable("RAYFORM_GIT_USERNAME"));
+                .or(secret::setting("RAYFORM_GIT_USERNAME")?);
             let name = name.unwrap_or_else(|| "x-access-token".into());
             let passwords =
                 password.flatten().into_iter().chain(secret::read("RAYFORM_GIT_TOKEN")?);

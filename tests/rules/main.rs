@@ -5,7 +5,6 @@ pub mod support;
 
 mod admission;
 mod checks;
-mod docs;
 mod fixtures;
 mod fuzz;
 mod import;

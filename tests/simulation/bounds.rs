@@ -57,13 +57,11 @@ async fn only_the_last_runs_and_syncs_are_kept() {
     assert_flat(&state_sizes(80, 2, 0).await[50..]);
 }
 
+/// `RAYFORM_TEST_RUNS=100000` makes it long; use `--release` then.
 #[tokio::test(start_paused = true)]
 async fn jobs_that_left_git_are_forgotten_in_the_end() {
-    assert_flat(&state_sizes(4, 0, REMOVED_JOBS_KEPT / 2).await[2..]);
-}
-
-#[tokio::test(start_paused = true)]
-#[ignore = "slow: run it with --release"]
-async fn the_state_is_no_larger_after_100_000_runs() {
-    assert_flat(&state_sizes(500, 100, 100).await[50..]);
+    let runs: usize = std::env::var("RAYFORM_TEST_RUNS").map_or(2000, |runs| runs.parse().unwrap());
+    let new = REMOVED_JOBS_KEPT / 2;
+    let sizes = state_sizes(runs / new, 0, new).await;
+    assert_flat(&sizes[sizes.len() / 2..]);
 }

@@ -3,7 +3,7 @@
 //! - A `yaml` block that starts with `# PATH` writes that file, and a `diff` block edits it.
 //! - In a `console` block each `$` line is run, and the lines after it must appear in its output
 //!   in order. `...` stands for any text.
-//! - `<!-- VERB KIND NAME -->` has the stand-ins for the controllers take a step.
+//! - `<!-- step: VERB KIND NAME -->` has the stand-ins for the controllers take a step.
 
 use std::collections::BTreeMap;
 
@@ -23,23 +23,39 @@ impl Reader {
         reader.lab.repo.remove("rayform.yaml").remove("environments");
         for (index, part) in read(page).split("```").enumerate() {
             match part.split_once('\n').filter(|_| index % 2 == 1) {
-                Some(("console", lines)) => format!("\n{lines}").split("\n$ ").skip(1).for_each(|it| reader.run(it)),
-                Some((language @ ("yaml" | "diff"), text)) => reader.write(language, &reader.localised(text)),
+                Some(("console", lines)) => {
+                    format!("\n{lines}").split("\n$ ").skip(1).for_each(|it| reader.run(it))
+                }
+                Some((language @ ("yaml" | "diff"), text)) => {
+                    reader.write(language, &reader.localised(text))
+                }
                 Some(_) => {}
-                None => part.split("<!-- ").skip(1).for_each(|it| reader.step(it.split(" -->").next().unwrap())),
+                None => part
+                    .split("<!-- step: ")
+                    .skip(1)
+                    .for_each(|it| reader.step(it.split(" -->").next().unwrap())),
             }
         }
         assert!(reader.commands > 0, "{page} has no example");
     }
 
     fn localised(&self, text: &str) -> String {
-        self.namespaces.iter().fold(text.into(), |text, (name, ours)| text.replace(name, &ours.name))
+        self.namespaces
+            .iter()
+            .fold(text.into(), |text, (name, ours)| text.replace(name, &ours.name))
     }
 
     fn write(&self, language: &str, text: &str) {
-        let Some((path, content)) = text.strip_prefix("# ").and_then(|rest| rest.split_once('\n')) else { return };
+        let Some((path, content)) = text.strip_prefix("# ").and_then(|rest| rest.split_once('\n'))
+        else {
+            return;
+        };
         let side = |mark: char| -> String {
-            content.lines().filter_map(|line| line.strip_prefix([' ', mark])).map(|line| format!("{line}\n")).collect()
+            content
+                .lines()
+                .filter_map(|line| line.strip_prefix([' ', mark]))
+                .map(|line| format!("{line}\n"))
+                .collect()
         };
         match language {
             "diff" => self.lab.repo.edit(path, &side('-'), &side('+')),
@@ -60,24 +76,38 @@ impl Reader {
                 ("git", arguments) => output += &self.lab.repo.git(arguments),
                 ("rayform", arguments) => {
                     let ran = self.lab.rayform(arguments);
-                    assert_eq!(ran.code == Some(2), expected.contains("error:"), "{command}\n{}", ran.text());
+                    assert_eq!(
+                        ran.code == Some(2),
+                        expected.contains("error:"),
+                        "{command}\n{}",
+                        ran.text()
+                    );
                     output += &ran.text();
                 }
                 _ => panic!("the test cannot run `{command}`"),
             }
         }
         // Tables are as wide as their longest name, and namespaces differ here.
-        let squeezed = |text: &str| text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-        expected.lines().flat_map(|line| line.split("...")).fold(squeezed(&output), |rest, text| {
-            let found = rest.split_once(&squeezed(text));
-            found.unwrap_or_else(|| panic!("`{line}` lacks `{text}`:\n{output}")).1.into()
-        });
+        let squeezed = |text: &str| {
+            text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+        };
+        expected.lines().flat_map(|line| line.split("...")).fold(
+            squeezed(&output),
+            |rest, text| {
+                let found = rest.split_once(&squeezed(text));
+                found.unwrap_or_else(|| panic!("`{line}` lacks `{text}`:\n{output}")).1.into()
+            },
+        );
         self.commands += 1;
     }
 
     fn step(&self, comment: &str) {
-        let [verb, kind, name] = comment.split(' ').collect::<Vec<_>>()[..] else { panic!("no such step: {comment}") };
-        let holds = |namespace: &&Namespace| namespace.exists(kind, name) || namespace.exists("AppWrapper", name);
+        let [verb, kind, name] = comment.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("no such step: {comment}")
+        };
+        let holds = |namespace: &&Namespace| {
+            namespace.exists(kind, name) || namespace.exists("AppWrapper", name)
+        };
         for namespace in self.namespaces.values().filter(holds) {
             match verb {
                 "queue" => standin::Kueue::new(namespace).queue(kind, name),

@@ -6,6 +6,7 @@
 mod bounds;
 mod repository;
 mod server;
+mod stored;
 mod world;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,4 @@
+namespace: sim
+policy:
+  queue: main
+  allow: {admission: [appwrapper]}

@@ -1,0 +1,2 @@
+project: sim
+vars: {image: "ray:2"}

@@ -6,7 +6,7 @@ use anstyle::Style;
 
 use super::output::{BOLD, CYAN, DIM, GREEN, RED, YELLOW};
 use crate::health::Phase;
-use crate::plan::{Action, Change, Gate, Hold, Plan, Step, words};
+use crate::plan::{Action, Change, Gate, Plan, Step, words};
 use crate::reconcile::{Done, Report};
 
 fn action_style(action: Action) -> Style {
@@ -113,13 +113,19 @@ pub fn summary(first: String, plan: &Plan, touched: usize) -> String {
     if parts.is_empty() { "no workloads".into() } else { parts.join("; ") }
 }
 
-/// How to release what is held, if an approval would.
+/// How to release what is held, if an approval would. It names the workloads where a bare
+/// `--approve` would also end runs that are being waited for.
 pub fn approval_hint(report: &Report) -> Option<String> {
-    let is_approvable = |gate: &Gate| {
-        gate.yields_to_approval()
-            && !matches!(gate, Gate::Held(Hold::Unproved(_)) if report.overtaken_by.is_some())
+    let approvable = report.plan.changes().filter(|(_, change)| change.gate.yields_to_approval());
+    let (held, waiting): (Vec<_>, Vec<_>) =
+        approvable.partition(|(_, change)| change.gate.is_held());
+    let name = &held.first().filter(|_| report.overtaken_by.is_none())?.0.id.name;
+    let command = format!("rayform sync -e {} --approve", report.environment);
+    let advice = match waiting.is_empty() {
+        true => format!("`{command} [NAME]` releases what is held"),
+        false => format!(
+            "`{command} {name}` releases one; with no name, it also ends the runs that are waited for"
+        ),
     };
-    report.plan.changes().any(|(_, change)| change.gate.is_held() && is_approvable(&change.gate)).then(|| {
-        format!("{CYAN}{BOLD}hint{BOLD:#}: `rayform sync -e {} --approve [NAME]` releases what is held", report.environment)
-    })
+    Some(format!("{CYAN}{BOLD}hint{BOLD:#}: {advice}"))
 }

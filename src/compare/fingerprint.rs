@@ -2,6 +2,7 @@
 //!
 //! Only an edit to a workload's own document that changes what is rendered may disturb it, so
 //! each aspect is digested twice: as written, and as rendered. It was edited if both moved.
+//! Aspects are kept apart so that a harmless edit to one does not let in an inherited change to another.
 
 use std::collections::BTreeSet;
 
@@ -9,20 +10,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::in_place::{InPlace, put};
-use super::meaning::{Place, digest};
+use super::meaning::{Place, digest, is_default};
 use crate::desired::Workload;
-use crate::json::Digest;
+use crate::json::{Digest, items};
 use crate::ray::{self, RayKind};
 
 /// Fingerprints of another version are not compared: they are replaced, and nothing reruns.
 pub const VERSION: u8 = 1;
 
-/// What a run computes from, in a short definition or in a manifest.
-const INPUT_KEYS: [&str; 7] =
-    ["image", "entrypoint", "runtimeEnv", "runtimeEnvYAML", "env", "envFrom", "files"];
+/// What a run computes from besides its image, in a short definition or in a manifest.
+const INPUT_KEYS: &[&str] =
+    &["entrypoint", "runtimeEnv", "runtimeEnvYAML", "env", "envFrom", "files"];
 
 /// Keys of a document that never need new pods.
-const STEERING_KEYS: [&str; 11] = [
+const STEERING_KEYS: &[&str] = &[
     "apiVersion",
     "name",
     "namespace",
@@ -36,19 +37,20 @@ const STEERING_KEYS: [&str; 11] = [
     "maxParallel",
 ];
 
-/// Keys of a document that need new pods only under a queue.
-const TUNING_KEYS: [&str; 11] = [
-    "replicas",
-    "minReplicas",
-    "maxReplicas",
-    "deadline",
-    "activeDeadlineSeconds",
-    "retries",
-    "backoffLimit",
-    "ttl",
-    "ttlSecondsAfterFinished",
-    "serve",
-    "serveConfigV2",
+/// Keys that a cluster or a service takes in place, unless it is queued.
+const TUNING_KEYS: &[&str] =
+    &["replicas", "minReplicas", "maxReplicas", "idleTimeoutSeconds", "serve", "serveConfigV2"];
+
+/// Maps whose keys are the user's own words, and so are none of the above.
+const NAMED_MAPS: &[&str] = &[
+    "workers",
+    "nodeSelector",
+    "labels",
+    "annotations",
+    "matchLabels",
+    "rayStartParams",
+    "rayResources",
+    "params",
 ];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,23 +65,28 @@ pub struct Fingerprint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Own {
     spec: Digest,
-    /// The spec without [`TUNING_KEYS`].
-    structure: Digest,
+    image: Digest,
     inputs: Digest,
+    /// The spec without those two, and without [`TUNING_KEYS`].
+    shape: Digest,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rendered {
-    pub spec: Digest,
-    pub inputs: Digest,
+    spec: Digest,
+    image: Digest,
+    inputs: Digest,
     /// What cannot change in place, in parts. A part may be added, but not changed or removed.
     fixed: Vec<Digest>,
+    /// The same without the image and the inputs.
+    shape: Vec<Digest>,
 }
 
-/// Which aspects a workload's own document has changed.
+/// What a workload's own document has changed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Edit {
     pub spec: bool,
+    /// The image or another input.
     pub inputs: bool,
     /// Something that needs new pods.
     pub fixed: bool,
@@ -87,7 +94,7 @@ pub struct Edit {
 
 impl Rendered {
     pub fn needs_new_pods_since(&self, earlier: &Self) -> bool {
-        !earlier.fixed.iter().all(|part| self.fixed.contains(part))
+        lacks_any(&self.fixed, &earlier.fixed)
     }
 
     fn of(workload: &Workload, kind: RayKind) -> Self {
@@ -95,24 +102,34 @@ impl Rendered {
         put(&mut object, "/spec/suspend", None);
         forget_scaled_counts(&mut object, kind);
         let mode = Digest::of(workload.admission.as_str());
-        let of = |value: &Value, at| mode.and(digest(value, at).0.to_le_bytes());
-        let root = Place::default();
+        let of = |value: &Value, key| {
+            mode.and(digest(value, Place::default().field(key)).0.to_le_bytes())
+        };
 
-        let spec = of(&object["spec"], root.field("spec"));
+        let spec = of(&object["spec"], "spec");
+        let image = values(&object["spec"], &["image"]);
         let files = workload.lifecycle.files.iter();
-        let inputs = files.fold(inputs(&object["spec"]), |sum, id| sum.and(&id.name));
+        let inputs = files.fold(values(&object["spec"], INPUT_KEYS), |sum, id| sum.and(&id.name));
         let in_place = InPlace::of(kind, workload.admission, &object);
         let (rest, groups) = in_place.split_fixed(object);
         let spec = spec.and(rest["metadata"].to_string());
-        let mut fixed = vec![of(&rest, root)];
-        let groups_place = root.field("workerGroupSpecs");
-        if in_place.takes_new_groups {
-            fixed.extend(groups.iter().map(|group| of(group, groups_place.item(""))));
-        } else {
-            fixed[0] = fixed[0].and(of(&groups.into(), groups_place).0.to_le_bytes());
-        }
-        Self { spec, inputs, fixed }
+
+        let mut parts = [rest, groups.into()];
+        let digests = |[rest, groups]: &[Value; 2]| match in_place.takes_new_groups {
+            true => [of(rest, "")]
+                .into_iter()
+                .chain(items(groups).iter().map(|it| of(it, "workerGroupSpecs")))
+                .collect(),
+            false => vec![of(rest, "").and(of(groups, "workerGroupSpecs").0.to_le_bytes())],
+        };
+        let fixed = digests(&parts);
+        parts.iter_mut().for_each(drop_inputs);
+        Self { spec, image, inputs, fixed, shape: digests(&parts) }
     }
+}
+
+fn lacks_any(parts: &[Digest], earlier: &[Digest]) -> bool {
+    !earlier.iter().all(|part| parts.contains(part))
 }
 
 impl Fingerprint {
@@ -120,39 +137,55 @@ impl Fingerprint {
         Self {
             version: VERSION,
             content: workload.content(),
-            own: Own::of(workload.own.parse()),
+            own: Own::of(workload, kind),
             rendered: Rendered::of(workload, kind),
         }
     }
 
-    pub fn is_of_same_document(&self, workload: &Workload) -> bool {
+    /// Whether this is of the same document, which leaves its namespace to what it inherits.
+    pub fn has_moved_unedited_to(&self, workload: &Workload) -> bool {
         let document = workload.own.parse();
-        let names_namespace =
-            !document["namespace"].is_null() || !document["metadata"]["namespace"].is_null();
-        !names_namespace && self.own == Own::of(document)
+        let namespace =
+            document["namespace"].as_str().or(document["metadata"]["namespace"].as_str());
+        namespace.is_none_or(|it| it.contains("${{"))
+            && workload.id.ray_kind().is_some_and(|kind| self.own == Own::of(workload, kind))
     }
 
     /// What the workload's own document changed since `seen`, and is not yet `applied`.
-    /// Under a queue, a count or a bound can need new pods too.
-    pub fn edit_since(&self, seen: &Self, applied: Option<&Rendered>, is_queued: bool) -> Edit {
-        let (own, now) = (&self.own, &self.rendered);
+    /// `is_rigid` says that a count or a bound can need new pods too.
+    pub fn edit_since(&self, seen: &Self, applied: Option<&Rendered>, is_rigid: bool) -> Edit {
+        let (own, was, now) = (&self.own, &seen.own, &self.rendered);
         let moved = |has_moved: &dyn Fn(&Rendered) -> bool| {
             has_moved(&seen.rendered) && applied.is_none_or(has_moved)
         };
-        let own_spec = own.spec != seen.own.spec;
-        let own_fixed = if is_queued { own_spec } else { own.structure != seen.own.structure };
+        let inputs = (own.image != was.image && moved(&|then| then.image != now.image))
+            || (own.inputs != was.inputs && moved(&|then| then.inputs != now.inputs));
+        let own_shape = if is_rigid { own.spec != was.spec } else { own.shape != was.shape };
+        let shape = own_shape && moved(&|then| lacks_any(&now.shape, &then.shape));
+        // Handing an input from one group to another changes neither set.
+        let regrouped = own.spec != was.spec
+            && (now.image, now.inputs) == (seen.rendered.image, seen.rendered.inputs)
+            && !lacks_any(&now.shape, &seen.rendered.shape);
         Edit {
-            spec: own_spec && moved(&|then| then.spec != now.spec),
-            inputs: own.inputs != seen.own.inputs && moved(&|then| then.inputs != now.inputs),
-            fixed: own_fixed && moved(&|then| now.needs_new_pods_since(then)),
+            spec: own.spec != was.spec && moved(&|then| then.spec != now.spec),
+            inputs,
+            fixed: (inputs || shape || regrouped) && moved(&|then| now.needs_new_pods_since(then)),
         }
     }
 }
 
 impl Own {
-    fn of(mut document: Value) -> Self {
-        // Where no image is named, the version picks one.
-        let inputs = inputs(&document).and(document["rayVersion"].to_string());
+    fn of(workload: &Workload, kind: RayKind) -> Self {
+        let mut document = workload.own.parse();
+        // Another profile or template may bring another image. That restarts a cluster, but it is
+        // no reason to repeat a run.
+        let choices = if kind == RayKind::Job {
+            Digest::default()
+        } else {
+            values(&document, &["profile", "template"])
+        };
+        let image = values(&document, &["image"]).and(choices.0.to_le_bytes());
+        let inputs = values(&document, INPUT_KEYS).and(choices.0.to_le_bytes());
         if let Value::Object(fields) = &mut document {
             let metadata = fields.remove("metadata").unwrap_or_default();
             let mut queueing = Vec::new();
@@ -161,7 +194,7 @@ impl Own {
                 let entries = entries.as_object().into_iter().flatten();
                 queueing.extend(
                     entries
-                        .filter(|(key, _)| steers_queueing(key))
+                        .filter(|(key, _)| steers_pods(key))
                         .map(|(key, value)| format!("{key}={value}")),
                 );
             }
@@ -169,26 +202,16 @@ impl Own {
             fields.insert("queueing".into(), queueing.into());
         }
         let spec = Digest::of(document.to_string());
-        drop_tuning(&mut document);
-        Self { spec, structure: Digest::of(document.to_string()), inputs }
+        drop_inputs(&mut document);
+        drop_keys(&mut document, TUNING_KEYS, "");
+        Self { spec, image, inputs, shape: Digest::of(document.to_string()) }
     }
 }
 
-fn steers_queueing(key: &str) -> bool {
+fn steers_pods(key: &str) -> bool {
     key.starts_with("kueue.x-k8s.io/")
         || key.starts_with("ray.io/")
         || matches!(key.strip_prefix("rayform.dev/"), Some("admission" | "queue" | "priority"))
-}
-
-fn drop_tuning(value: &mut Value) {
-    match value {
-        Value::Object(fields) => fields.retain(|key, value| {
-            drop_tuning(value);
-            !TUNING_KEYS.contains(&key.as_str())
-        }),
-        Value::Array(items) => items.iter_mut().for_each(drop_tuning),
-        _ => {}
-    }
 }
 
 /// With autoscaling, `replicas` is only where a group starts.
@@ -200,29 +223,58 @@ fn forget_scaled_counts(object: &mut Value, kind: RayKind) {
     }
 }
 
-/// The values under [`INPUT_KEYS`], wherever they sit. They are taken as a set for the workers and one
+/// `files` stays: its mounts are part of the shape.
+fn drop_inputs(value: &mut Value) {
+    drop_keys(
+        value,
+        &["image", "entrypoint", "runtimeEnv", "runtimeEnvYAML", "env", "envFrom"],
+        "",
+    );
+}
+
+fn drop_keys(value: &mut Value, keys: &[&str], parent: &str) {
+    match value {
+        Value::Object(fields) => fields.retain(|key, value| {
+            drop_keys(value, keys, key);
+            !keys.contains(&key.as_str()) || NAMED_MAPS.contains(&parent)
+        }),
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_keys(item, keys, parent)),
+        _ => {}
+    }
+}
+
+/// The values under `keys`, wherever they sit. They are taken as a set for the workers and one
 /// for the rest, so that another group like the first is no new input.
-fn inputs(value: &Value) -> Digest {
-    fn collect(value: &Value, in_worker: bool, found: &mut BTreeSet<(bool, Digest)>) {
-        match value {
-            Value::Object(fields) => {
-                for (key, value) in fields {
-                    let at = Place::default().field(key);
-                    if !INPUT_KEYS.contains(&key.as_str()) {
-                        let in_worker =
-                            in_worker || matches!(key.as_str(), "workers" | "workerGroupSpecs");
-                        collect(value, in_worker, found);
-                    } else if !super::meaning::is_default(value, at) {
-                        found.insert((in_worker, digest(value, at).and(key)));
-                    }
-                }
+fn values(value: &Value, keys: &[&str]) -> Digest {
+    fn collect(
+        value: &Value,
+        keys: &[&str],
+        parent: &str,
+        in_worker: bool,
+        found: &mut BTreeSet<(bool, Digest)>,
+    ) {
+        for (key, value) in value.as_object().into_iter().flatten() {
+            let at = Place::default().field(key);
+            // In a manifest, `template` is the pod itself.
+            let is_wanted = keys.contains(&key.as_str())
+                && !NAMED_MAPS.contains(&parent)
+                && (key != "template" || parent.is_empty());
+            if !is_wanted {
+                collect(
+                    value,
+                    keys,
+                    key,
+                    in_worker || matches!(key.as_str(), "workers" | "workerGroupSpecs"),
+                    found,
+                );
+            } else if !is_default(value, at) {
+                found.insert((in_worker, digest(value, at).and(key)));
             }
-            Value::Array(items) => items.iter().for_each(|item| collect(item, in_worker, found)),
-            _ => {}
         }
+        items(value).iter().for_each(|item| collect(item, keys, parent, in_worker, found));
     }
     let mut found = BTreeSet::new();
-    collect(value, false, &mut found);
+    collect(value, keys, "", false, &mut found);
     found.into_iter().fold(Digest::default(), |sum, (in_worker, input)| {
         sum.and([u8::from(in_worker)]).and(input.0.to_le_bytes())
     })

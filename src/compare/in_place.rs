@@ -6,15 +6,25 @@ use crate::admission::{Admission, ELASTIC_ANNOTATION, PRIORITY_LABEL, QUEUE_LABE
 use crate::json::items;
 use crate::ray::RayKind;
 
-/// Metadata that a webhook freezes once work has started, or that is read only to build pods.
-const FIXED_METADATA: [(&str, &str); 6] = [
-    ("labels", QUEUE_LABEL),
-    ("labels", "kueue.x-k8s.io/max-exec-time-seconds"),
-    ("labels", "kueue.x-k8s.io/prebuilt-workload-name"),
-    ("annotations", ELASTIC_ANNOTATION),
-    ("annotations", "ray.io/ft-enabled"),
-    ("annotations", "ray.io/overwrite-container-cmd"),
-];
+/// Whether a webhook freezes this label or annotation once work has started, or KubeRay reads it
+/// only to build pods.
+fn is_fixed(key: &str) -> bool {
+    matches!(
+        key,
+        QUEUE_LABEL
+            | ELASTIC_ANNOTATION
+            | "kueue.x-k8s.io/max-exec-time-seconds"
+            | "kueue.x-k8s.io/prebuilt-workload-name"
+    ) || (key.starts_with("ray.io/") && key != "ray.io/initializing-timeout")
+}
+
+/// The fixed labels and annotations of an object, each with the name of its map.
+fn fixed_metadata(object: &Value) -> impl Iterator<Item = (&'static str, &str, &Value)> {
+    ["labels", "annotations"].into_iter().flat_map(|map| {
+        let entries = object["metadata"][map].as_object().into_iter().flatten();
+        entries.filter(|(key, _)| is_fixed(key)).map(move |(key, value)| (map, key.as_str(), value))
+    })
+}
 
 const CLUSTER_FIELDS: &[&str] = &[
     "/spec/suspend",
@@ -89,7 +99,7 @@ impl InPlace {
     pub fn apply(&self, merged: &Value, live: &Value) -> Value {
         let mut result = live.clone();
         result["metadata"] = merged["metadata"].clone();
-        for (map, key) in FIXED_METADATA {
+        for (map, key, _) in fixed_metadata(merged).chain(fixed_metadata(live)) {
             set(&mut result["metadata"], map, key, live["metadata"][map].get(key));
         }
         // Kueue lets the priority change, but not come or go.
@@ -147,9 +157,8 @@ impl InPlace {
 
 /// How an object is queued, as far as that cannot be changed on the object itself.
 pub(super) fn placement(object: &Value) -> Value {
-    let metadata = &object["metadata"];
-    let fixed = FIXED_METADATA.iter().map(|(map, key)| metadata[map][key].clone());
-    let has_priority = metadata["labels"].get(PRIORITY_LABEL).is_some();
+    let fixed = fixed_metadata(object).map(|(_, key, value)| format!("{key}={value}").into());
+    let has_priority = object["metadata"]["labels"].get(PRIORITY_LABEL).is_some();
     fixed.chain([has_priority.into(), object["spec"]["managedBy"].clone()]).collect()
 }
 

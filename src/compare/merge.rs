@@ -124,8 +124,10 @@ impl Merge<'_> {
             (None, Some(live)) => self.undesired(live, at),
             (Some(whole @ Value::Object(desired)), Some(Value::Object(live))) => {
                 let merged = self.object(desired, live, at);
-                // A variable or a volume has one source, so halves of two must not be mixed.
-                let is_union = at.is_item && matches!(at.key, "env" | "volumes");
+                // A variable or a volume has one source, and an item known only by its position may
+                // be another one now. Halves of two must not be mixed.
+                let is_union =
+                    at.is_item && (matches!(at.key, "env" | "volumes") || !at.identifies_items());
                 Some(if is_union && merged != *live { whole.clone() } else { merged.into() })
             }
             (Some(Value::Array(desired)), Some(Value::Array(live)))

@@ -21,6 +21,7 @@ use crate::admission::Admission;
 use crate::id::Id;
 use crate::json::text;
 use crate::ray::{self, RayKind};
+use crate::stamp;
 
 /// Where a flattened object keeps its MCAD wrapper's priority.
 const MCAD_PRIORITY: &str = "/priority";
@@ -98,8 +99,13 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn new(desired: Value, live: Value, ownership: &Ownership) -> Self {
+    pub fn new(mut desired: Value, live: Value, ownership: &Ownership) -> Self {
         let (wanted, admission) = (Admission::of(&desired), Admission::of(&live));
+        // The run keeps its ID through an update, in new worker groups too.
+        if let Some(nonce) = live["metadata"]["annotations"][stamp::NONCE_ANNOTATION].as_str() {
+            let id = Id::of(crate::admission::unwrap(&desired));
+            stamp::nonce(&mut desired, &id, nonce);
+        }
         let (mut desired, live) = (flatten(desired), flatten(live));
         let Some(kind) = Id::of(&desired).ray_kind() else {
             let merged = ownership.merge(&desired, &live);
@@ -129,6 +135,18 @@ impl Comparison {
     /// Whether something is left that an update in place cannot do.
     pub fn needs_new_pods(&self) -> bool {
         self.is_misplaced || self.merged != self.in_place
+    }
+
+    /// Leaves out of `in_place` any deadline that would come sooner, and so could end a run.
+    pub fn spare_from_deadlines(&mut self) {
+        for pointer in ["/spec/activeDeadlineSeconds", "/spec/preRunningDeadlineSeconds"] {
+            let seconds = |object: &Value| {
+                object.pointer(pointer).and_then(Value::as_i64).unwrap_or(i64::MAX)
+            };
+            if seconds(&self.in_place) < seconds(&self.live) {
+                put(&mut self.in_place, pointer, self.live.pointer(pointer));
+            }
+        }
     }
 
     /// The live object under the merged labels and annotations, and no other change.

@@ -14,7 +14,7 @@ pub const REMOVED: Digest = Digest(0);
 
 /// Returns when the next window opens, if something waits for it.
 pub(super) fn apply(inputs: Inputs, steps: &mut [Step]) -> Option<Timestamp> {
-    hold_moves(steps);
+    hold_moves(inputs, steps);
     steps.iter_mut().for_each(|step| note_approval(inputs, step));
     limit(inputs, steps);
 
@@ -23,6 +23,9 @@ pub(super) fn apply(inputs: Inputs, steps: &mut [Step]) -> Option<Timestamp> {
     for step in steps.iter_mut().filter(|step| !step.changes.is_empty()) {
         let (is_approved, is_requested) =
             (is_approved(step), record(step).is_some_and(|it| it.requested));
+        let is_running = record(step)
+            .and_then(Record::last_run)
+            .is_some_and(|run| run.started.is_some() && run.outcome.is_none());
         let unproved =
             inputs.intent.unproved.as_ref().filter(|_| inputs.ledger.head.pin(&step.id).is_none());
         for change in &mut step.changes {
@@ -39,6 +42,9 @@ pub(super) fn apply(inputs: Inputs, steps: &mut [Step]) -> Option<Timestamp> {
             }
             if is_approved && change.gate.yields_to_approval() {
                 change.gate = Gate::Go;
+                if is_running {
+                    change.end_the_run();
+                }
             }
         }
     }
@@ -135,10 +141,12 @@ fn limit(inputs: Inputs, steps: &mut [Step]) {
 
 /// A workload whose namespace changed is a new one, and the old one has left git. Where its own
 /// document is as it was, that is an inherited change, which must not delete or repeat its work.
-fn hold_moves(steps: &mut [Step]) {
+fn hold_moves(inputs: Inputs, steps: &mut [Step]) {
     let mut left = HashMap::new();
-    for (index, step) in
-        steps.iter().enumerate().filter(|(_, step)| step.workload.is_none() && step.note.is_none())
+    for (index, step) in steps
+        .iter()
+        .enumerate()
+        .filter(|(_, step)| step.workload.is_none() && !inputs.desired.invalid.contains(&step.id))
     {
         if let Some(seen) = record(step).and_then(|record| record.seen.clone()) {
             left.insert((step.id.kind.clone(), step.id.name.clone()), (index, seen));
@@ -153,11 +161,12 @@ fn hold_moves(steps: &mut [Step]) {
         let Some((old, seen)) = left.get(&(step.id.kind.clone(), step.id.name.clone())) else {
             continue;
         };
-        if !seen.is_of_same_document(workload) {
+        if !seen.has_moved_unedited_to(workload) {
             continue;
         }
-        let has_run = record(&steps[*old])
-            .is_some_and(|record| record.runs.iter().any(|run| run.started.is_some()));
+        let has_run = record(&steps[*old]).is_some_and(|record| {
+            record.runs.iter().any(|run| run.started.or(run.ended).is_some())
+        });
         let is_first_run = has_run
             && record(step).is_none_or(|record| record.runs.is_empty() && !record.requested);
         let reason = format!("moved from namespace {}", steps[*old].id.namespace);

@@ -3,7 +3,7 @@
 use super::subject::{Found, Subject};
 use super::update::{own_gate, write};
 use super::{Action, Change, Gate, Hold, Operation, Wait, words};
-use crate::compare::{Edit, Fingerprint, Rendered};
+use crate::compare::{Comparison, Edit, Fingerprint};
 use crate::desired::Workload;
 use crate::health::{Health, Phase};
 use crate::ledger::Run;
@@ -81,56 +81,64 @@ impl<'a> Subject<'a> {
             return self.plan_suspension(workload, object);
         }
 
-        let is_redefined = self.is_redefined(current);
         let is_certain = self.record().requested || self.has_new_token(workload) || edit.inputs;
         if is_certain || edit.fixed {
-            let (reason, _) = self.trigger(workload, edit).unwrap_or(("changed in git", Gate::Go));
-            let gate = match self.record().requested {
-                true => Gate::Waiting(Wait::Run),
-                false => own_gate(workload, Gate::Waiting(Wait::Run)),
-            };
-            let waits = gate == Gate::Waiting(Wait::Run);
-            let consequence = match (waits, is_certain) {
-                (true, true) => "runs again afterwards",
-                (true, false) => "runs again only if this run fails",
-                (false, _) => "ends the current run and starts another",
-            };
-            let change =
-                Change::new(Action::Rerun, Operation::Supersede, reason).causing(consequence);
-            self.changes.push(Change { disrupts: is_certain || !waits, gate, ..change });
-        } else {
-            self.outdated = is_redefined;
+            self.plan_rerun_after_run(workload, edit, is_certain);
+        } else if !edit.spec {
             self.see(current);
         }
-
+        let is_redefined = self.is_redefined(current);
         match comparison {
+            Some(comparison) => self.update_under_run(workload, object, comparison, current, edit),
             None if !is_redefined && !edit.fixed => self.settle(current),
             None => {}
-            Some(comparison) => {
-                let is_drift =
-                    comparison.needs_new_pods() && !is_redefined && self.record().applied.is_some();
-                if is_drift && Self::is_plain(object, &comparison) {
-                    let change = Change::new(
-                        Action::Update,
-                        write(&comparison.merged, false),
-                        "drifted from git",
-                    );
-                    self.changes.push(change.causing("in place; the run goes on"));
-                } else {
-                    if is_drift {
-                        self.note = Some(
-                            "edited in the cluster; putting that back would end the run".into(),
-                        );
-                    }
-                    self.outdated |=
-                        comparison.needs_new_pods() && self.changes.is_empty() && !is_drift;
-                    let is_whole =
-                        !comparison.needs_new_pods() && !is_redefined && self.changes.is_empty();
-                    self.update_in_place(workload, object, &comparison, is_whole);
-                }
-            }
         }
+        self.outdated |= is_redefined && !is_certain && !edit.fixed;
         self.plan_suspension(workload, object)
+    }
+
+    fn plan_rerun_after_run(&mut self, workload: &Workload, edit: Edit, is_certain: bool) {
+        let (reason, _) = self.trigger(workload, edit).unwrap_or(("changed in git", Gate::Go));
+        // A suspended run would start over anyway, so there is nothing to wait for.
+        let is_suspended = self.phase() == Phase::Suspended
+            || (self.record().deactivated && self.phase() == Phase::Preempted);
+        let turn = if is_suspended { Gate::Go } else { Gate::Waiting(Wait::Run) };
+        let gate = if self.record().requested { turn } else { own_gate(workload, turn) };
+        let waits = gate == Gate::Waiting(Wait::Run);
+        let mut change = Change::new(Action::Rerun, Operation::Supersede, reason);
+        match (waits, is_certain) {
+            (true, true) => change.consequence = "runs again afterwards".into(),
+            (true, false) => change.consequence = "runs again only if this run fails".into(),
+            (false, _) => change.end_the_run(),
+        }
+        self.changes.push(Change { disrupts: is_certain || !waits, gate, ..change });
+    }
+
+    fn update_under_run(
+        &mut self,
+        workload: &Workload,
+        object: Found,
+        mut comparison: Comparison,
+        current: &Fingerprint,
+        edit: Edit,
+    ) {
+        let is_current = self.record().applied.as_ref() == Some(&current.rendered);
+        if is_current && comparison.needs_new_pods() && Self::is_plain(object, &comparison) {
+            let change =
+                Change::new(Action::Update, write(&comparison.merged, false), "drifted from git");
+            return self.changes.push(change.causing("in place; the run goes on"));
+        }
+        if !is_current && !edit.spec {
+            comparison.spare_from_deadlines();
+        }
+        let is_whole =
+            !comparison.needs_new_pods() && !self.is_redefined(current) && self.changes.is_empty();
+        if is_current && comparison.needs_new_pods() {
+            self.note = Some("edited in the cluster; putting that back would end the run".into());
+        } else {
+            self.outdated = comparison.needs_new_pods() && self.changes.is_empty();
+        }
+        self.update_in_place(workload, object, &comparison, is_whole);
     }
 
     /// Why a job that has run should run again, and whether a person must agree.
@@ -215,10 +223,11 @@ impl<'a> Subject<'a> {
             }
         }
         self.see(current);
-        let differs = |applied: &Rendered| {
-            (applied.spec, applied.inputs) != (current.rendered.spec, current.rendered.inputs)
-        };
-        let differs = self.record().applied.as_ref().map_or(self.object.is_some(), differs);
+        let differs = self
+            .record()
+            .applied
+            .as_ref()
+            .map_or(self.object.is_some(), |it| *it != current.rendered);
         self.outdated = differs && workload.lifecycle.schedule.is_none();
         Ok(())
     }

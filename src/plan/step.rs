@@ -250,6 +250,15 @@ impl Change {
         Self { gate, ..self }
     }
 
+    /// Says that it no longer waits for the run under way.
+    pub(super) fn end_the_run(&mut self) {
+        match self.action {
+            Action::Rerun => self.consequence = "ends the current run and starts another".into(),
+            Action::Delete => self.consequence = "ends the current run".into(),
+            _ => {}
+        }
+    }
+
     /// Whether it sets a new definition running, and so needs its dependencies.
     pub fn starts_work(&self) -> bool {
         matches!(

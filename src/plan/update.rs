@@ -81,9 +81,10 @@ impl<'a> Subject<'a> {
 
     pub fn own_edit(&self, workload: &Workload, current: &Fingerprint) -> Edit {
         let record = self.record();
-        let is_queued =
-            workload.admission != Admission::None || record.admission != Admission::None;
-        let edit = |seen| current.edit_since(seen, record.applied.as_ref(), is_queued);
+        let is_rigid = self.id.is_job()
+            || workload.admission != Admission::None
+            || record.admission != Admission::None;
+        let edit = |seen| current.edit_since(seen, record.applied.as_ref(), is_rigid);
         record.seen.as_ref().filter(|seen| *seen != current).map(edit).unwrap_or_default()
     }
 

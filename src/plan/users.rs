@@ -19,19 +19,19 @@ pub(super) fn protect(inputs: Inputs, steps: &mut [Step]) -> Result<(), Gap> {
         let Some(position) = step.changes.iter().position(|change| is_ended(change.action)) else {
             continue;
         };
-        let is_cluster = step.id.ray_kind() == Some(RayKind::Cluster);
-        if !is_cluster
+        let has_jobs = matches!(step.id.ray_kind(), Some(RayKind::Cluster | RayKind::CronJob));
+        if !has_jobs
             && !["ConfigMap", "Secret", "ServiceAccount"].iter().any(|kind| step.id.is_core(kind))
         {
             continue;
         }
-        let key = (step.id.namespace.clone(), is_cluster);
+        let key = (step.id.namespace.clone(), has_jobs);
         let found = users
             .entry(key)
-            .or_insert_with(|| Users::find(inputs, steps, &step.id.namespace, is_cluster));
+            .or_insert_with(|| Users::find(inputs, steps, &step.id.namespace, has_jobs));
         let step = &mut steps[index];
         match found {
-            Ok(users) if is_cluster => users.defer(step, position),
+            Ok(users) if has_jobs => users.defer(step, position),
             Ok(users) => users.keep(step),
             Err(Gap::Unfetched(more)) => wants.append(more),
             Err(Gap::Unreadable(error)) => {
@@ -45,6 +45,7 @@ pub(super) fn protect(inputs: Inputs, steps: &mut [Step]) -> Result<(), Gap> {
 /// The workloads of one namespace, by what they use.
 #[derive(Default)]
 struct Users {
+    /// Unfinished jobs, by the name of their cluster or the UID of their RayCronJob.
     jobs_by_cluster: HashMap<String, Vec<String>>,
     /// The first user of each companion.
     by_companion: HashMap<String, String>,
@@ -61,7 +62,7 @@ impl Users {
                 (_, Some(_)) if step.id.ray_kind().is_some() => {}
                 (Some(_), _) => {
                     known.insert((step.id.kind.as_str(), step.id.name.as_str()));
-                    users.add(&step.id.kind, &step.id.name, &step.summary);
+                    users.add(&step.id.kind, &step.id.name, None, &step.summary);
                 }
                 (None, _) => {}
             }
@@ -79,9 +80,9 @@ impl Users {
                 .listing(ray::API_VERSION, kind, namespace)
                 .and_then(|it| it.details(is_news))
             {
-                Ok(details) => {
-                    details.iter().for_each(|(meta, it)| users.add(kind, &meta.name, &it.summary))
-                }
+                Ok(details) => details.iter().for_each(|(meta, it)| {
+                    users.add(kind, &meta.name, meta.controller.as_ref(), &it.summary)
+                }),
                 Err(Gap::Unfetched(more)) => wants.extend(more),
                 Err(unreadable)
                     if only_jobs
@@ -98,9 +99,9 @@ impl Users {
         if wants.is_empty() { Ok(users) } else { Err(Gap::Unfetched(wants)) }
     }
 
-    fn add(&mut self, kind: &str, name: &str, summary: &Summary) {
-        if let Some(cluster) =
-            summary.cluster.as_ref().filter(|_| !summary.health.phase.has_ended())
+    fn add(&mut self, kind: &str, name: &str, controller: Option<&String>, summary: &Summary) {
+        for cluster in
+            summary.cluster.iter().chain(controller).filter(|_| !summary.health.phase.has_ended())
         {
             self.jobs_by_cluster.entry(cluster.clone()).or_default().push(name.into());
         }
@@ -113,7 +114,11 @@ impl Users {
     }
 
     fn defer(&self, step: &mut Step, position: usize) {
-        let Some(jobs) = self.jobs_by_cluster.get(&step.id.name) else { return };
+        let key = match &step.object {
+            Some((_, object)) if step.id.ray_kind() == Some(RayKind::CronJob) => &object.meta.uid,
+            _ => &step.id.name,
+        };
+        let Some(jobs) = self.jobs_by_cluster.get(key) else { return };
         let at_once = step
             .workload
             .as_ref()

@@ -177,3 +177,27 @@ fn moving_a_file_changes_nothing() {
     let lab = succeeded("none", JOB);
     lab.undefine("train").define("nlp/train", JOB).push().success().wrote(&[]);
 }
+
+#[test]
+fn a_port_does_not_inherit_the_defaults_of_the_one_in_its_place() {
+    let lab = Lab::new("none");
+    lab.define(
+        "web",
+        "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 80}]}\n",
+    )
+    .push()
+    .success();
+    lab.edit("web", "80", "8080").push().success();
+    assert_eq!(lab.ns.get("Service", "web")["spec"]["ports"][0]["targetPort"], 8080);
+    lab.rayform("sync").success().wrote_nothing();
+}
+
+#[test]
+fn a_label_that_kuberay_builds_pods_from_reaches_the_wrapped_object() {
+    let lab = Lab::new("appwrapper");
+    lab.define("dev", CLUSTER).push().success();
+    lab.add("dev", "labels: {ray.io/gang-scheduling-enabled: 'true'}")
+        .push()
+        .success()
+        .says("1 replaced");
+}

@@ -305,3 +305,55 @@ fn a_creation_of_unknown_fate_is_held_and_a_refused_one_is_not() {
     lab.rayform("sync").exits(1).says("may have run already").wrote(&[]);
     lab.rayform("rerun train").success().wrote(&["create rayjobs/train"]);
 }
+
+#[test]
+fn more_workers_rerun_a_job_that_then_fails() {
+    let lab = running("none", "train", &format!("{JOB}workers: {{gpu: {{replicas: 1}}}}\n"));
+    lab.edit("train", "replicas: 1", "replicas: 4")
+        .push()
+        .success()
+        .says("only if this run fails")
+        .wrote(&[]);
+    lab.kuberay().fail("train", "too slow");
+    lab.rayform("sync").success().says("1 rerun");
+}
+
+#[test]
+fn an_approval_says_that_it_ends_the_run() {
+    let lab = running("none", "train", JOB);
+    lab.edit("train", "2Gi", "4Gi").repo.commit("more memory");
+    lab.rayform("sync --approve").success().says("ends the current run").never_says("only if");
+}
+
+#[test]
+fn a_job_that_was_fixed_while_suspended_resumes_as_fixed() {
+    for mode in ["none", "kueue"] {
+        let lab = running(mode, "train", JOB);
+        lab.add("train", "suspend: true").push().success();
+        if mode == "kueue" {
+            lab.kueue().evict("RayJob", "train");
+        }
+        lab.edit("train", "train.py", "fixed.py").push().success().never_says("waits");
+        lab.edit("train", "suspend: true\n", "").push().success().never_says("waits");
+        assert_eq!(
+            lab.ns.get("RayJob", "train")["spec"]["entrypoint"],
+            "python fixed.py",
+            "{mode}"
+        );
+    }
+}
+
+#[test]
+fn the_run_id_stays_first_in_every_pod_through_an_update() {
+    let lab = Lab::new("kueue");
+    lab.define("train", JOB).add("train", "env: {OUT: /ckpt/$(RAYFORM_RUN_ID)}").push().success();
+    lab.edit("train", "env: {", "env: {A: b, ")
+        .add("train", "workers: {gpu: {}}")
+        .push()
+        .success()
+        .says("1 updated");
+    let cluster = lab.ns.get("RayJob", "train")["spec"]["rayClusterSpec"].clone();
+    for group in [&cluster["headGroupSpec"], &cluster["workerGroupSpecs"][0]] {
+        assert_eq!(group["template"]["spec"]["containers"][0]["env"][0]["name"], "RAYFORM_RUN_ID");
+    }
+}

@@ -6,6 +6,7 @@ pub mod support;
 mod basics;
 mod clusters;
 mod errors;
+mod inheritance;
 mod jobs;
 mod ordering;
 mod pruning;

@@ -1,5 +1,7 @@
 //! What leaves git, and the guards on that.
 
+use serde_json::json;
+
 use crate::support::{Answer, Lab, Verdict};
 use crate::*;
 
@@ -130,23 +132,6 @@ fn a_refused_list_never_means_absent() {
 }
 
 #[test]
-fn an_inherited_namespace_neither_deletes_nor_reruns() {
-    let lab = succeeded("none", JOB);
-    let (old, new) = (
-        &lab.ns.name,
-        support::Namespace::fresh(&support::plane::shared(support::Crds::for_mode("none"))),
-    );
-    lab.repo.edit(
-        "environments/test.yaml",
-        &format!("namespace: {old}"),
-        &format!("namespace: {}\nstateNamespace: {old}", new.name),
-    );
-    lab.push().exits(1).says("moved from namespace").wrote(&[]);
-    lab.rayform("sync").exits(1).wrote_nothing();
-    lab.rayform("sync --approve").success().says("1 created, 1 deleted");
-}
-
-#[test]
 fn pruning_an_object_with_no_namespace_looks_into_no_other() {
     let lab = fleet(1);
     let flavor = format!(
@@ -162,4 +147,17 @@ fn pruning_an_object_with_no_namespace_looks_into_no_other() {
             .iter()
             .all(|it| !it.resource.starts_with("ray") || it.namespace == lab.ns.name)
     );
+}
+
+#[test]
+fn a_removed_cron_job_waits_for_the_jobs_that_it_made() {
+    let lab = fleet(1);
+    let template = "{entrypoint: x, clusterSelector: {ray.io/cluster: other}}";
+    let cron = format!(
+        "apiVersion: ray.io/v1\nkind: RayCronJob\nmetadata: {{name: cron}}\nspec: {{schedule: 0 3 * * *, jobTemplate: {template}}}\n"
+    );
+    lab.define("cron", &cron).push().success();
+    let owner = json!({"apiVersion": "ray.io/v1", "kind": "RayCronJob", "name": "cron", "uid": lab.ns.uid("RayCronJob", "cron"), "controller": true});
+    lab.ns.create(json!({"kind": "RayJob", "metadata": {"name": "cron-1", "ownerReferences": [owner]}, "spec": {"entrypoint": "x"}}));
+    lab.undefine("cron").push().success().says("waits for 1 job").wrote(&[]);
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::admission::{Admission, ELASTIC_ANNOTATION, PRIORITY_LABEL, QUEUE_LABEL};
 use crate::json::items;
+use crate::quota::{self, Measure};
 use crate::ray::RayKind;
 
 /// Whether a webhook freezes this label or annotation once work has started, or KubeRay reads it
@@ -115,6 +116,16 @@ impl InPlace {
             if let Some(merged) =
                 merged_groups.iter().find(|other| other["groupName"] == group["groupName"])
             {
+                // Bounds that move the count are a resize by another name.
+                let size = |group: &Value| {
+                    (
+                        group["replicas"].clone(),
+                        quota::replicas(&Value::Null, group, Measure::Initial),
+                    )
+                };
+                if !self.group_fields.contains(&"replicas") && size(merged) != size(group) {
+                    continue;
+                }
                 for key in self.group_fields {
                     put(group, &format!("/{key}"), merged.get(key));
                 }

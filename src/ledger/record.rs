@@ -244,13 +244,7 @@ impl Record {
 
     /// Whether the two differ in anything that could not be read from the cluster again.
     pub fn differs_in_substance(&self, other: &Self) -> bool {
-        let substance = |record: &Self| {
-            let mut record = Self { memo: None, ..record.clone() };
-            if let Some(open) = record.runs.last_mut().filter(|run| run.outcome.is_none()) {
-                open.started = None;
-            }
-            record
-        };
+        let substance = |record: &Self| Self { memo: None, ..record.clone() };
         substance(self) != substance(other)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Action, Change, Gate, Hold, Inputs, Step, Wait, schedule};
+use crate::id::Id;
 use crate::json::Digest;
 use crate::ledger::Record;
 
@@ -121,7 +122,10 @@ fn limit(inputs: Inputs, steps: &mut [Step]) {
     };
     let (fresh, earlier, limit) =
         (count(steps, false), count(steps, true), inputs.desired.target.max_disruptions);
-    let removes_all = inputs.desired.workloads.is_empty();
+    let is_ray = |id: &Id| id.ray_kind().is_some();
+    let removes_all = inputs.desired.workloads.is_empty()
+        || (!inputs.desired.workloads.iter().any(|it| is_ray(&it.id))
+            && steps.iter().any(|it| is_ray(&it.id) && is_guarded(it)));
 
     for step in steps.iter_mut().filter(|step| is_guarded(step)) {
         let hold = match (was_held(step), if was_held(step) { earlier } else { fresh }) {

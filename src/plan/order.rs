@@ -36,6 +36,9 @@ fn leave_suspended(step: &mut Step) {
     {
         step.changes
             .retain(|change| !matches!(change.operation, Operation::Create | Operation::Supersede));
+        if step.record.as_ref().is_some_and(|record| record.requested) {
+            step.note = Some("what was asked for happens once it is no longer suspended".into());
+        }
         if matches!(step.phase(), Phase::Absent | Phase::Stopped) {
             step.summary.health = Phase::Suspended.into();
         }

@@ -10,7 +10,8 @@ use crate::compare::{self, Comparison, Fingerprint, ServiceEffect};
 use crate::desired::Workload;
 use crate::health::Phase;
 use crate::live::Gap;
-use crate::ray::RayKind;
+use crate::quota::{self, Measure};
+use crate::ray::{self, RayKind};
 
 /// Why new pods may be called for.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,13 +39,19 @@ impl<'a> Subject<'a> {
                 "asked for",
             );
             self.changes.push(change.disruptive(Gate::Go));
-            return Ok(());
+            return self.plan_suspension(workload, object);
         }
 
-        let cause = self.judge(workload, &current);
+        let mut cause = self.judge(workload, &current);
         match self.compare(workload, object)? {
             Some(comparison) if comparison.needs_new_pods() => {
-                self.plan_new_pods(workload, object, &comparison, cause)
+                // A `default` LocalQueue has taken it, so an edit that was to apply in place cannot.
+                let is_captured =
+                    workload.admission == Admission::None && !Self::is_plain(object, &comparison);
+                if is_captured && cause == Cause::Drift && self.own_edit(workload, &current).spec {
+                    cause = Cause::OwnEdit;
+                }
+                self.plan_new_pods(workload, object, &comparison, cause);
             }
             // Someone made the same edit by hand, which no pod has heard of.
             _ if matches!(cause, Cause::OwnEdit | Cause::Inherited)
@@ -59,7 +66,14 @@ impl<'a> Subject<'a> {
                 );
                 self.changes.push(change.disruptive(gate(workload, cause)));
             }
-            Some(comparison) => self.update_in_place(workload, object, &comparison, true),
+            Some(comparison) => {
+                self.update_in_place(workload, object, &comparison, true);
+                if self.inherits_fewer_pods(workload, object, &comparison, &current) {
+                    self.changes
+                        .iter_mut()
+                        .for_each(|change| change.gate = Gate::Held(Hold::Inherited));
+                }
+            }
             None => self.settle(&current),
         }
         if cause != Cause::OwnEdit && self.changes.iter().any(|change| change.disrupts) {
@@ -69,15 +83,37 @@ impl<'a> Subject<'a> {
     }
 
     fn judge(&self, workload: &Workload, current: &Fingerprint) -> Cause {
-        // A rollback is as deliberate as an edit.
-        let is_pinned = self.inputs.ledger.head.pin(self.id).is_some();
         match self.is_redefined(current) {
             _ if self.own_edit(workload, current).fixed => Cause::OwnEdit,
-            true if is_pinned => Cause::OwnEdit,
+            true if self.is_pinned() => Cause::OwnEdit,
             true => Cause::Inherited,
             false if self.record().applied.is_some() => Cause::Drift,
             false => Cause::Unknown,
         }
+    }
+
+    /// Scaling down takes pods from under their tasks. With autoscaling, git gives only bounds.
+    fn inherits_fewer_pods(
+        &self,
+        workload: &Workload,
+        object: Found,
+        comparison: &Comparison,
+        current: &Fingerprint,
+    ) -> bool {
+        let pods = |cluster| quota::pod_count(&quota::pod_sets(cluster, Measure::Initial));
+        let is_fixed_cluster = self.id.ray_kind() == Some(RayKind::Cluster)
+            && !ray::autoscales(&comparison.merged["spec"]);
+        let is_asked = self.own_edit(workload, current).spec || self.is_pinned();
+        is_fixed_cluster
+            && pods(&comparison.in_place) < pods(&comparison.live)
+            && self.record().applied.as_ref() != Some(&current.rendered)
+            && !is_asked
+            && !self.has_no_pods(object)
+    }
+
+    /// A rollback is as deliberate as an edit.
+    fn is_pinned(&self) -> bool {
+        self.inputs.ledger.head.pin(self.id).is_some()
     }
 
     fn keeps_stale_pods(&self, object: Found) -> Result<bool, Gap> {

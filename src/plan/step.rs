@@ -297,6 +297,33 @@ impl Step {
         self.changes.iter().any(|change| change.gate.is_held())
     }
 
+    /// The workload that it waits for.
+    fn awaited(&self) -> Option<&Id> {
+        self.changes.iter().find_map(|change| match &change.gate {
+            Gate::Waiting(Wait::Dependency(id, _)) => Some(id),
+            _ => None,
+        })
+    }
+
+    fn moves_by_itself(&self) -> bool {
+        let is_moving = match self.phase() {
+            Phase::Queued
+            | Phase::Starting
+            | Phase::Preempted
+            | Phase::Upgrading
+            | Phase::Terminating => true,
+            Phase::Running => self.id.is_job(),
+            _ => false,
+        };
+        let will_go = |change: &Change| match &change.gate {
+            Gate::Go => self.selected,
+            Gate::Waiting(Wait::Dependency(..) | Wait::Window(_) | Wait::CompleteRender)
+            | Gate::Held(_) => false,
+            Gate::Waiting(_) => true,
+        };
+        is_moving || self.changes.iter().any(will_go)
+    }
+
     /// The definition that it is one point of.
     pub fn matrix(&self) -> Option<&str> {
         match &self.workload {
@@ -366,23 +393,9 @@ impl Plan {
 
     /// Whether a step will still change with no help from a person.
     pub fn is_underway(&self, step: &Step) -> bool {
-        let is_moving = match step.phase() {
-            Phase::Queued
-            | Phase::Starting
-            | Phase::Preempted
-            | Phase::Upgrading
-            | Phase::Terminating => true,
-            Phase::Running => step.id.is_job(),
-            _ => false,
-        };
-        let will_go = |change: &Change| match &change.gate {
-            Gate::Go => step.selected,
-            Gate::Waiting(Wait::Dependency(id, _)) => {
-                self.get(id).is_some_and(|it| self.is_underway(it))
-            }
-            Gate::Waiting(Wait::Window(_) | Wait::CompleteRender) | Gate::Held(_) => false,
-            Gate::Waiting(_) => true,
-        };
-        step.problem.is_none() && (is_moving || step.changes.iter().any(will_go))
+        // Pins can make a cycle of dependencies, which nothing else would end.
+        let chain = std::iter::successors(Some(step), |step| self.get(step.awaited()?))
+            .take(self.steps.len());
+        chain.take_while(|step| step.problem.is_none()).any(Step::moves_by_itself)
     }
 }

@@ -232,5 +232,10 @@ fn suspension_gate(workload: &Workload) -> Gate {
         &own["patch"]["spec"]["suspend"],
         &own["metadata"]["annotations"]["rayform.dev/suspend"],
     ];
-    if places.iter().all(|place| place.is_null()) { Gate::Held(Hold::Inherited) } else { Gate::Go }
+    let is_literal = |place: &&Value| !place.is_null() && !place.to_string().contains("${{");
+    if places.iter().any(is_literal) {
+        own_gate(workload, Gate::Go)
+    } else {
+        Gate::Held(Hold::Inherited)
+    }
 }

@@ -15,7 +15,8 @@ pub(super) fn protect(inputs: Inputs, steps: &mut [Step]) -> Result<(), Gap> {
     let mut wants = Vec::new();
     for index in 0..steps.len() {
         let step = &steps[index];
-        let is_ended = |action| matches!(action, Action::Restart | Action::Delete);
+        let is_ended =
+            |action| matches!(action, Action::Restart | Action::Delete | Action::Suspend);
         let Some(position) = step.changes.iter().position(|change| is_ended(change.action)) else {
             continue;
         };
@@ -70,11 +71,8 @@ impl Users {
         let kinds = if only_jobs { &[RayKind::Job][..] } else { &RayKind::ALL[..3] };
         let mut wants = Vec::new();
         for kind in kinds.iter().map(|kind| kind.as_str()) {
-            // A job's or a service's own cluster uses nothing that its parent does not.
-            let is_news = |meta: &Meta| {
-                !known.contains(&(kind, meta.name.as_str()))
-                    && (kind == RayKind::Job.as_str() || meta.controller.is_none())
-            };
+            // This takes in a service's clusters: an old one may mount what the service no longer does.
+            let is_news = |meta: &Meta| !known.contains(&(kind, meta.name.as_str()));
             match inputs
                 .observed
                 .listing(ray::API_VERSION, kind, namespace)

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::compare::Fingerprint;
 use crate::desired::{Desired, Workload};
 use crate::error::{Error, Result};
 use crate::id::Id;
@@ -98,6 +99,10 @@ pub fn render(source: Option<Source>, environment: &str) -> Result<Desired> {
 fn trailers(source: &Source, head: &Head, environment: &str) -> Result<BTreeMap<Id, Digest>> {
     let mut approved = BTreeMap::new();
     for (commit, parent) in source.approvals(head.commit.as_deref(), environment)? {
+        // At the edge of a shallow clone, nothing tells what the commit changed.
+        if parent.is_none() && source.identity().root_commit.as_ref() != Some(&commit) {
+            continue;
+        }
         let at = |commit: &str| render(source.at_if_present(commit)?, environment);
         // A commit that does not render has caused nothing that could be approved.
         let (Ok(after), Ok(before)) =
@@ -106,10 +111,7 @@ fn trailers(source: &Source, head: &Head, environment: &str) -> Result<BTreeMap<
             continue;
         };
         for workload in &after.workloads {
-            if before
-                .get(&workload.id)
-                .is_none_or(|earlier| earlier.content() != workload.content())
-            {
+            if before.get(&workload.id).is_none_or(|earlier| may_disturb(earlier, workload)) {
                 approved.insert(workload.id.clone(), workload.content());
             }
         }
@@ -118,6 +120,16 @@ fn trailers(source: &Source, head: &Head, environment: &str) -> Result<BTreeMap<
         approved.extend(removed.map(|workload| (workload.id.clone(), REMOVED)));
     }
     Ok(approved)
+}
+
+/// Whether the step from one definition to the next is more than a new label or a new spelling.
+fn may_disturb(before: &Workload, after: &Workload) -> bool {
+    let gist = |workload: &Workload| {
+        let rendered = workload.id.ray_kind().map(|kind| Fingerprint::of(workload, kind).rendered);
+        (rendered, workload.lifecycle.token(), workload.lifecycle.suspend)
+    };
+    (before.content(), before.lifecycle.suspend) != (after.content(), after.lifecycle.suspend)
+        && gist(before) != gist(after)
 }
 
 /// Swaps in each pinned workload's earlier definition. Jobs are left as they are.

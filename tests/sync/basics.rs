@@ -26,6 +26,8 @@ fn an_unchanged_sync_writes_nothing_under_any_mode() {
             lab.start(kind, name);
         }
         assert_eq!(lab.rayform("diff").success().stdout, "", "{mode}");
+        // The first sync notes that the run has started.
+        lab.rayform("sync").success().wrote(&[]);
         lab.rayform("sync").success().wrote_nothing();
     }
 }

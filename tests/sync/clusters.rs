@@ -315,3 +315,30 @@ fn adopting_restarts_nothing_and_other_peoples_objects_are_left_alone() {
     lab.define("other", CLUSTER).repo.commit("clash");
     lab.rayform("sync other --adopt").exits(2).says("project x").wrote(&[]);
 }
+
+#[test]
+fn a_resize_that_has_to_wait_does_not_slip_in_through_the_bounds() {
+    let lab = running("kueue", "dev", &format!("{CLUSTER}onChange: hold\n"));
+    lab.edit("dev", "replicas: 2", "replicas: 8").push().exits(1).wrote(&[]);
+}
+
+#[test]
+fn a_plain_cluster_that_a_default_queue_took_is_treated_as_queued() {
+    let lab = Lab::new("none");
+    lab.define("dev", CLUSTER).push().success();
+    lab.ns.by("kueue").patch(
+        "RayCluster",
+        "dev",
+        json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "default"}}}),
+    );
+    lab.start("RayCluster", "dev");
+    lab.rayform("sync").success().wrote_nothing();
+    lab.edit("dev", "replicas: 2", "replicas: 3").push().success().says("1 restarted");
+}
+
+#[test]
+fn a_pending_restart_does_not_hide_a_suspension() {
+    let lab = running("kueue", "dev", CLUSTER);
+    lab.add("dev", "suspend: true").repo.commit("suspend");
+    lab.rayform("restart dev").success().says("1 suspended");
+}

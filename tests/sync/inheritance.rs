@@ -69,3 +69,18 @@ fn an_inherited_namespace_neither_deletes_nor_reruns() {
     lab.rayform("sync").exits(1).wrote_nothing();
     lab.rayform("sync --approve").success().says("2 created, 1 deleted");
 }
+
+#[test]
+fn a_variable_neither_suspends_nor_shrinks_a_cluster() {
+    for (line, value) in [
+        ("suspend: ${{ vars.idle }}", "idle: true"),
+        ("workers: {a: {replicas: '${{ vars.size }}'}}", "size: 0"),
+    ] {
+        let lab = Lab::new("none");
+        lab.repo.append("rayform.yaml", "vars: {idle: false, size: 8}\n");
+        lab.define("dev", &format!("kind: RayCluster\n{line}\n")).push().success();
+        lab.repo.append("environments/test.yaml", &format!("vars: {{{value}}}\n"));
+        lab.push().exits(1).says("inherited").wrote(&[]);
+        lab.rayform("sync --approve").success().wrote(&["update rayclusters/dev"]);
+    }
+}

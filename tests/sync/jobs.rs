@@ -8,7 +8,7 @@ use crate::*;
 #[test]
 fn admission_and_preemption_cause_no_write() {
     let lab = running("kueue", "train", JOB);
-    lab.rayform("sync").success().wrote_nothing();
+    lab.rayform("sync").success().wrote(&[]);
     lab.kueue().evict("RayJob", "train");
     lab.rayform("sync").success().wrote_nothing();
     assert_eq!(lab.phase("train"), "preempted");

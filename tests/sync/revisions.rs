@@ -126,3 +126,29 @@ fn history_lists_the_syncs_that_did_something() {
         (&json!(commit), &json!("Add a cluster"))
     );
 }
+
+#[test]
+fn a_trailer_does_not_end_a_run_that_an_earlier_commit_waits_for() {
+    let lab = running("none", "train", JOB);
+    lab.add("train", "image: ray:v2").push().success();
+    lab.repo
+        .append("rayform.yaml", "  labels: {team: nlp}\n")
+        .commit("Label\n\nRayform-Approve: test");
+    let shallow = tempfile::tempdir().unwrap();
+    lab.repo.git(&format!(
+        "clone -q --depth 1 file://{} {}",
+        lab.repo.path().display(),
+        shallow.path().display()
+    ));
+    for line in [format!("diff -C {}", shallow.path().display()), "sync".into()] {
+        lab.rayform(&line).says("waits for the current run").never_says("ends the current run");
+    }
+}
+
+#[test]
+fn a_cycle_made_by_a_pin_does_not_keep_a_sync_waiting() {
+    let lab = Lab::new("none");
+    lab.define("a", CLUSTER).add("a", "dependsOn: [b]").define("b", CLUSTER).repo.commit("first");
+    lab.define("a", CLUSTER).add("b", "dependsOn: [a]").repo.commit("second");
+    lab.rayform("rollback a --to HEAD~1 --wait").exits(1).wrote(&[]);
+}

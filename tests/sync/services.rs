@@ -51,3 +51,18 @@ fn under_kueue_an_inherited_image_is_held() {
     lab.rayform("sync").success().wrote_nothing();
     lab.bump_default_image().push().exits(1).says("inherited").wrote(&[]);
 }
+
+#[test]
+fn the_files_of_the_cluster_that_serves_outlast_a_failed_upgrade() {
+    let lab = support::Lab::new("none");
+    lab.repo.write("code/main.py", "one");
+    lab.define("api", SERVICE).add("api", "files: {/app: code}").push().success();
+    lab.start("RayService", "api");
+    lab.repo.write("code/main.py", "two");
+    lab.push().success();
+    lab.kuberay().begin_upgrade("api");
+    let failed = serde_json::json!({"applicationStatuses": {"app": {"status": "DEPLOY_FAILED"}}});
+    lab.ns.status("RayService", "api", serde_json::json!({"pendingServiceStatus": failed}));
+    lab.rayform("sync").success().wrote(&[]);
+    assert_eq!(lab.phase("api"), "failed");
+}

@@ -101,7 +101,10 @@ pub(super) fn faults<'a>(desired: &'a Desired, id: &'a Id) -> impl Iterator<Item
 }
 
 impl Row {
-    fn new(setting: Setting, step: Step) -> Self {
+    fn new(setting: Setting, mut step: Step) -> Self {
+        if let Some(workload) = step.workload.as_ref().filter(|_| step.object.is_none()) {
+            step.admission = workload.admission;
+        }
         let mut remarks = remarks(setting, &step);
         remarks.sort_by_key(|(tone, _)| std::cmp::Reverse(*tone));
         let tone = remarks.first().map_or(Tone::Fine, |(tone, _)| *tone);

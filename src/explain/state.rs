@@ -73,9 +73,14 @@ fn remedy(evidence: &Evidence) -> String {
     format!("{read}fix {file} and sync, or try it unchanged with {retry}")
 }
 
-/// The line of a message that says the most: a traceback ends with its error.
+/// The line of a message that says the most: a traceback ends with its error. KubeRay says
+/// "Unknown" of a pod that is only pending.
 pub(super) fn gist(message: &str) -> &str {
-    message.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default()
+    message
+        .lines()
+        .map(str::trim)
+        .rfind(|line| !matches!(*line, "" | "Unknown"))
+        .unwrap_or_default()
 }
 
 pub(super) fn trace_run(evidence: &Evidence, chain: &mut Chain, now: Timestamp) {

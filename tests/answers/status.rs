@@ -39,12 +39,14 @@ fn the_table_has_what_differs_and_a_bar_for_each_resource() {
 }
 
 #[test]
-fn a_workload_that_never_rendered_has_a_row_too() {
-    let lab = synced("none", &[("train", JOB)]);
+fn a_workload_that_never_rendered_or_ran_has_a_row_and_no_false_admission() {
+    let nightly = format!("{JOB}schedule: 0 3 * * *\n");
+    let lab = synced("kueue", &[("train", JOB), ("nightly", &nightly)]);
     write(&lab, &[("broken", &format!("{JOB}head: {{cpu: lots}}\n"))]);
     let output = lab.rayform("status").exits(2);
     let row = output.stdout.lines().find(|line| line.starts_with("broken"));
     assert!(row.is_some_and(|row| row.contains("invalid: ")), "{output}");
+    assert!(!output.stdout.contains("ADMISSION"), "{output}");
 }
 
 #[test]

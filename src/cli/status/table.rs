@@ -64,6 +64,7 @@ fn workloads(rows: &[Row], now: Timestamp) -> Vec<Column> {
     };
     let admission = |row: &Row| match row.step.admission {
         Admission::None if row.step.id.ray_kind().is_none() => "",
+        _ if row.step.workload.is_none() && row.step.object.is_none() => "",
         admission => admission.as_str(),
     };
     let detail = |row: &Row| if row.tone > Tone::Waiting { why::look(row.tone).0 } else { PLAIN };

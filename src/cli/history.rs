@@ -35,7 +35,7 @@ struct PastRun<'a> {
 
 pub fn run(args: Args) -> Result<Exit> {
     block_on(async {
-        let mut session = args.deployment.open(args.selection, &[]).await?;
+        let mut session = args.deployment.open_for_ledger(args.selection).await?;
         let ledger = session.reconciler.read_ledger().await?;
         let (desired, selection) = (&session.request.desired, &session.request.intent.selection);
         let recorded =

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use super::args::{Environment, Repository, Selection, print_diagnostics};
 use super::{Exit, output};
 use crate::cluster::Connection;
+use crate::desired::Target;
 use crate::error::{Context, Error, Result};
 use crate::id::Id;
 use crate::plan::{Intent, Plan};
 use crate::project::{Project, Set};
 use crate::reconcile::{Reconciler, Request};
+use crate::source;
 
 /// The repository, the environment and the cluster.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -28,18 +30,48 @@ pub struct Session {
 }
 
 impl Deployment {
-    /// Renders the environment, shows what is wrong in it, and connects.
+    /// Renders the environment, shows what is wrong in it, and meanwhile looks at the cluster.
     pub async fn open(&self, selection: Selection, sets: &[Set]) -> Result<Session> {
+        self.open_with(selection, sets, |connection, target| async move {
+            // This must not run beside the lookup of a host.
+            source::start_git();
+            let mut reconciler = connect(connection, target.clone()).await?;
+            reconciler.look_ahead(target).await.map(|()| reconciler)
+        })
+        .await
+    }
+
+    /// The same for a command that needs no live objects.
+    pub async fn open_for_ledger(&self, selection: Selection) -> Result<Session> {
+        self.open_with(selection, &[], connect).await
+    }
+
+    async fn open_with<F: Future<Output = Result<Reconciler>> + Send + 'static>(
+        &self,
+        selection: Selection,
+        sets: &[Set],
+        prepare: impl Fn(Connection, Target) -> F,
+    ) -> Result<Session> {
         let source = self.repository.open()?;
         let project = Project::load(source.tree())?;
-        let desired = Arc::new(project.render(self.environment.choose(&project)?, sets)?);
+        let environment = self.environment.choose(&project)?;
+        let start = |target| tokio::spawn(prepare(self.connection.clone(), target));
+        // `--set` may change where the environment is.
+        let early = sets.is_empty().then(|| project.target(environment)).transpose()?.map(start);
+        let desired = Arc::new(project.render(environment, sets)?);
         print_diagnostics(&desired.diagnostics);
-        let cluster = self.connection.open(desired.target.context.as_deref()).await?;
-        let reconciler = Reconciler::new(cluster, &desired.target);
+        let preparing = early.unwrap_or_else(|| start(desired.target.clone()));
+        // The source keeps git's answer, for which there may be a whole working tree to compare.
+        let _ = source.revision();
+        let reconciler = preparing.await.context(|| "cannot look at the cluster")??;
         drop(project);
         let intent = Intent { selection, ..Intent::default() };
         Ok(Session { request: Request { source, desired, intent }, reconciler })
     }
+}
+
+async fn connect(connection: Connection, target: Target) -> Result<Reconciler> {
+    Ok(Reconciler::new(connection.open(target.context.as_deref()).await?, &target))
 }
 
 impl Session {

@@ -216,6 +216,10 @@ impl Cluster {
         let (mut all, mut next) = (Vec::new(), None::<String>);
         loop {
             let call = self.prepare(Method::GET, "list", resource, namespace, "");
+            // A token names its own version.
+            let query = query
+                .iter()
+                .filter(|(key, _)| next.is_none() || !key.starts_with("resourceVersion"));
             let query = url::form_urlencoded::Serializer::new(String::new())
                 .extend_pairs(query)
                 .append_pair("limit", &size.to_string())

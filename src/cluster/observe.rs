@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::Notify;
 
@@ -72,11 +72,13 @@ impl Observer {
                 Want::Read(scope, name) => reads.entry(scope).or_default().push(name),
             }
         }
-        for (scope, mut names) in reads {
+        for names in reads.values_mut() {
             names.sort_unstable();
             names.dedup();
-            let listing = self.observed.entry(&scope);
-            if names.len() > CONCURRENCY.max(listing.objects().len() / LIST_SHARE) {
+        }
+        self.fill(&mut reads).await;
+        for (scope, names) in reads {
+            if is_worth_a_list(names.len(), self.observed.entry(&scope)) {
                 jobs.push((scope, Some(names)));
             } else {
                 jobs.extend(names.into_iter().map(|name| (scope.clone(), Some(vec![name]))));
@@ -84,21 +86,17 @@ impl Observer {
         }
 
         let cluster = self.cluster.clone();
-        let mut answers = stream::iter(jobs)
-            .map(|(scope, names): (Scope, Option<Vec<String>>)| {
-                let cluster = cluster.clone();
-                // A task each, so that long lists are parsed side by side.
-                tokio::spawn(async move {
-                    let fetched = match names {
-                        None => list(&cluster, &scope).await,
-                        Some(names) => read(&cluster, &scope, names).await,
-                    };
-                    (scope, fetched)
-                })
-            })
-            .buffer_unordered(CONCURRENCY);
-        while let Some(answer) = answers.next().await {
-            let (scope, fetched) = answer.expect("fetching does not panic");
+        let mut answers = side_by_side(jobs, move |(scope, names)| {
+            let cluster = cluster.clone();
+            async move {
+                let fetched = match names {
+                    None => list(&cluster, &scope).await,
+                    Some(names) => read(&cluster, &scope, names).await,
+                };
+                (scope, fetched)
+            }
+        });
+        while let Some((scope, fetched)) = answers.next().await {
             let listing = self.observed.entry(&scope);
             if let (Some(watches), Ok(Fetched::List(Some(resource), _))) =
                 (&mut self.watches, &fetched)
@@ -108,6 +106,44 @@ impl Observer {
             take_in(listing, fetched);
         }
     }
+
+    /// Reads many listed objects from the server's cache, at a fraction of the cost of storage.
+    /// What is not there at the very version that is listed stays in `reads`.
+    async fn fill(&mut self, reads: &mut BTreeMap<Scope, Vec<String>>) {
+        let mut jobs = Vec::new();
+        for (scope, names) in &*reads {
+            let listing = self.observed.entry(scope);
+            let versions: Vec<_> =
+                names.iter().filter_map(|name| listing.undetailed(name)).collect();
+            if is_worth_a_list(versions.len(), listing) {
+                jobs.push((self.cluster.clone(), scope.clone(), versions[0].to_owned()));
+            }
+        }
+        let mut answers =
+            side_by_side(jobs, async |(cluster, scope, version): (Cluster, Scope, String)| {
+                (read_cached(&cluster, &scope, &version).await, scope)
+            });
+        while let Some((objects, scope)) = answers.next().await {
+            let (listing, names) = (self.observed.entry(&scope), reads.entry(scope).or_default());
+            let lacking: Vec<_> =
+                names.extract_if(.., |name| listing.undetailed(name).is_some()).collect();
+            objects.into_iter().flatten().for_each(|object| listing.fill(object));
+            names.extend(lacking.into_iter().filter(|name| listing.undetailed(name).is_some()));
+        }
+    }
+}
+
+fn is_worth_a_list(names: usize, listing: &Listing) -> bool {
+    names > CONCURRENCY.max(listing.objects().len() / LIST_SHARE)
+}
+
+/// A task each, so that long lists are parsed side by side.
+fn side_by_side<J, F: Future<Output: Send> + Send + 'static>(
+    jobs: Vec<J>,
+    run: impl Fn(J) -> F,
+) -> impl Stream<Item = F::Output> {
+    let tasks = stream::iter(jobs).map(move |job| tokio::spawn(run(job)));
+    tasks.buffer_unordered(CONCURRENCY).map(|answer| answer.expect("fetching does not panic"))
 }
 
 fn take_in(listing: &mut Listing, fetched: Result<Fetched, Failure>) {
@@ -144,6 +180,12 @@ async fn list(cluster: &Cluster, scope: &Scope) -> Result<Fetched, Failure> {
         Some(resource) => list(resource).await,
         None => Ok(Fetched::List(None, Vec::new())),
     }
+}
+
+async fn read_cached(cluster: &Cluster, scope: &Scope, version: &str) -> Option<Vec<Live>> {
+    let resource = cluster.resource(&scope.api_version, &scope.kind).await.ok()??;
+    let query = [("resourceVersion", version), ("resourceVersionMatch", "NotOlderThan")];
+    cluster.list_as(&resource, &scope.namespace, &query, Live::read).await.ok()
 }
 
 async fn read(

@@ -165,6 +165,11 @@ impl Store {
         self.is_head_unsaved || !self.unsaved_shards.is_empty()
     }
 
+    /// Whether the ledger in memory is the one that was last read or written.
+    pub fn is_as_stored(&self) -> bool {
+        self.stored.is_some() && !self.is_unsaved()
+    }
+
     /// Whether ConfigMaps are missing that there should be.
     pub fn needs_repair(&self) -> bool {
         let names = (0..self.shards).map(|index| self.shard_name(index)).chain([self.name.clone()]);

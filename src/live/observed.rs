@@ -159,6 +159,19 @@ impl Listing {
         self.fresh.insert(name.into());
     }
 
+    /// The version at which an object is listed, if its detail is all that is lacking.
+    pub fn undetailed(&self, name: &str) -> Option<&str> {
+        let object = self.find(name).ok()??;
+        object.detail.is_none().then_some(&object.meta.version)
+    }
+
+    /// Takes in a whole object from a source that may be behind, if it is the version listed.
+    pub fn fill(&mut self, object: Live) {
+        if self.undetailed(&object.meta.name) == Some(&object.meta.version) {
+            self.objects.insert(object.meta.name.clone(), Arc::new(object));
+        }
+    }
+
     /// Takes in a watch event, which may be older than what is known.
     pub fn notice(&mut self, meta: Meta, is_deleted: bool) {
         let known = self.objects.get(&meta.name).map(|known| &known.meta);

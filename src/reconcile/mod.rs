@@ -1,5 +1,6 @@
 //! The one driver behind `diff`, `sync` and the daemon: look, plan, and act in rounds.
 
+mod look;
 mod report;
 mod revision;
 mod rounds;
@@ -9,7 +10,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::sync::Notify;
 
 pub use report::{Done, Ended, Progress, Report};
@@ -19,10 +19,10 @@ use revision::{Renders, Standing};
 use crate::cluster::lease::Lease;
 use crate::cluster::{Cluster, Executor, Observer, Outcome, Resource, Store};
 use crate::desired::{Desired, Target};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::id::Id;
 use crate::ledger::{Head, Ledger};
-use crate::plan::{self, Gate, Hold, Intent, Plan};
+use crate::plan::{self, Intent, Plan};
 use crate::source::{Revision, Source};
 
 /// How long to wait for another sync to end.
@@ -33,6 +33,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub struct Reconciler {
     session: Session,
     lease: Lease,
+    /// Whether the next pass has been begun.
+    has_looked_ahead: bool,
 }
 
 /// All of a reconciler but its Lease, which is renewed alongside the work.
@@ -82,7 +84,8 @@ impl Reconciler {
         let lease = Lease::new(cluster.clone(), &target.state_namespace, store.name());
         let observer = Observer::new(cluster.clone());
         let (renders, replacing, stop) = Default::default();
-        Self { session: Session { cluster, store, observer, renders, replacing, stop }, lease }
+        let session = Session { cluster, store, observer, renders, replacing, stop };
+        Self { session, lease, has_looked_ahead: false }
     }
 
     pub fn stop_on(&mut self, stop: Stop) {
@@ -91,6 +94,8 @@ impl Reconciler {
 
     /// From now on, watches stand in for lists. The result is notified when a pass may find news.
     pub fn watch(&mut self) -> Arc<Notify> {
+        // A watch starts with its list.
+        self.has_looked_ahead = false;
         self.session.observer.watch()
     }
 
@@ -147,8 +152,8 @@ impl Reconciler {
         request: &Request,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Report> {
-        let pass = self.look(request).await?;
-        if pass.standing.overtaken_by.is_some() || !self.session.has_work(&pass) {
+        let pass = self.look_for_work(request).await?;
+        if !self.session.has_work(&pass) {
             if pass.standing.overtaken_by.is_none() {
                 self.session.take_records(&pass.plan);
             }
@@ -194,7 +199,7 @@ impl Reconciler {
     ) -> Result<Report> {
         // The plan was made without the Lease, so another sync may have come between.
         if self.refresh().await? || has_waited {
-            pass = self.session.judge(request, pass.revision).await?;
+            pass = self.session.judge(request).await?;
         }
         if pass.standing.overtaken_by.is_some() {
             return Ok(self.session.report(request, pass));
@@ -223,93 +228,14 @@ impl Reconciler {
         }
         self.lease.release().await;
     }
-
-    async fn look(&mut self, request: &Request) -> Result<Pass> {
-        let source = request.source.clone();
-        let revision = tokio::task::spawn_blocking(move || source.revision());
-        self.refresh().await?;
-        // Listing needs no answer from git, which may have a whole working tree to compare.
-        self.session.observer.begin();
-        if let Err(wants) = plan::plan(
-            &request.desired,
-            self.session.observer.observed(),
-            self.ledger(),
-            &request.intent,
-            Timestamp::now(),
-        ) {
-            self.session.observer.fetch(wants).await;
-        }
-        let revision = revision.await.context(|| "cannot read git")??;
-        self.session.judge_observed(request, revision).await
-    }
-
-    /// True if the stored ledger was not the one in memory.
-    async fn refresh(&mut self) -> Result<bool> {
-        let has_changed = self.session.store.refresh().await?;
-        // Someone who may only read can do without the Lease, and cannot act on the answer.
-        if has_changed
-            && self.ledger().is_new
-            && self.lease.remembers_state().await.or_else(|failure| {
-                if failure.code == Some(403) { Ok(false) } else { Err(failure) }
-            })?
-        {
-            self.session.store.presume_lost();
-        }
-        Ok(has_changed)
-    }
 }
 
 impl Session {
-    async fn judge(&mut self, request: &Request, revision: Revision) -> Result<Pass> {
-        self.observer.begin();
-        self.judge_observed(request, revision).await
-    }
-
-    async fn judge_observed(&mut self, request: &Request, revision: Revision) -> Result<Pass> {
-        let (source, desired, head) =
-            (request.source.clone(), request.desired.clone(), self.store.ledger().head.clone());
-        let (mut renders, judged) = (std::mem::take(&mut self.renders), revision.clone());
-        let judging = tokio::task::spawn_blocking(move || {
-            (revision::judge(&source, &judged, desired, &head, &mut renders), renders)
-        });
-        let standing;
-        (standing, self.renders) = judging.await.context(|| "cannot read git")?;
-        let mut standing = standing?;
-
-        let mut intent = request.intent.clone();
-        intent.unproved = intent.unproved.or(standing.unproved.clone());
-        intent.trailers.append(&mut standing.trailers);
-        intent.failed.append(&mut standing.failed);
-        let mut plan = self.plan(&standing.desired, &intent).await;
-        if let Some(why) = standing.unproved.as_ref().filter(|_| standing.overtaken_by.is_some()) {
-            let changes = plan.steps.iter_mut().flat_map(|step| &mut step.changes);
-            changes.for_each(|change| change.gate = Gate::Held(Hold::Unproved(why.clone())));
-        }
-        let known = plan.steps.iter().map(|step| (&step.id, step.matrix()));
-        let known = known.chain(standing.desired.invalid.iter().map(|id| (id, None)));
-        for names in intent.approve.iter().chain([&intent.selection]) {
-            names.require_known(known.clone())?;
-        }
-        Ok(Pass { revision, standing, intent, plan })
-    }
-
-    async fn plan(&mut self, desired: &Desired, intent: &Intent) -> Plan {
-        loop {
-            match plan::plan(
-                desired,
-                self.observer.observed(),
-                self.store.ledger(),
-                intent,
-                Timestamp::now(),
-            ) {
-                Ok(plan) => return plan,
-                Err(wants) => self.observer.fetch(wants).await,
-            }
-        }
-    }
-
     fn has_work(&self, pass: &Pass) -> bool {
         let Pass { standing, plan, .. } = pass;
+        if standing.overtaken_by.is_some() {
+            return false;
+        }
         let is_work = |step: &plan::Step| {
             step.next().is_some() || self.store.is_news(&step.id, step.record.as_ref())
         };

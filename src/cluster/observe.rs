@@ -54,12 +54,8 @@ impl Observer {
         }
     }
 
-    /// Takes in the answer to a write; with none, the object must be read again.
     pub(super) fn note(&mut self, scope: &Scope, name: &str, answer: Option<Arc<Live>>) {
-        match answer {
-            Some(answer) => self.observed.entry(scope).answer(name, Some(answer)),
-            None => self.observed.entry(scope).mark_stale(name),
-        }
+        self.observed.note(scope, name, answer);
     }
 
     /// Never fails: what cannot be read is marked as unreadable.
@@ -85,17 +81,18 @@ impl Observer {
             }
         }
 
-        let cluster = self.cluster.clone();
-        let mut answers = side_by_side(jobs, move |(scope, names)| {
-            let cluster = cluster.clone();
+        let request = |(scope, names): (Scope, Option<Vec<String>>)| {
+            let cluster = self.cluster.clone();
+            let served = names.map(|names| (self.observed.entry(&scope).served_scope(), names));
             async move {
-                let fetched = match names {
+                let fetched = match served {
                     None => list(&cluster, &scope).await,
-                    Some(names) => read(&cluster, &scope, names).await,
+                    Some((served, names)) => read(&cluster, &served, names).await,
                 };
                 (scope, fetched)
             }
-        });
+        };
+        let mut answers = side_by_side(jobs.into_iter().map(request).collect());
         while let Some((scope, fetched)) = answers.next().await {
             let listing = self.observed.entry(&scope);
             if let (Some(watches), Ok(Fetched::List(Some(resource), _))) =
@@ -116,13 +113,12 @@ impl Observer {
             let versions: Vec<_> =
                 names.iter().filter_map(|name| listing.undetailed(name)).collect();
             if is_worth_a_list(versions.len(), listing) {
-                jobs.push((self.cluster.clone(), scope.clone(), versions[0].to_owned()));
+                let (cluster, scope) = (self.cluster.clone(), scope.clone());
+                let (served, version) = (listing.served_scope(), versions[0].to_owned());
+                jobs.push(async move { (read_cached(&cluster, &served, &version).await, scope) });
             }
         }
-        let mut answers =
-            side_by_side(jobs, async |(cluster, scope, version): (Cluster, Scope, String)| {
-                (read_cached(&cluster, &scope, &version).await, scope)
-            });
+        let mut answers = side_by_side(jobs);
         while let Some((objects, scope)) = answers.next().await {
             let (listing, names) = (self.observed.entry(&scope), reads.entry(scope).or_default());
             let lacking: Vec<_> =
@@ -138,11 +134,10 @@ fn is_worth_a_list(names: usize, listing: &Listing) -> bool {
 }
 
 /// A task each, so that long lists are parsed side by side.
-fn side_by_side<J, F: Future<Output: Send> + Send + 'static>(
-    jobs: Vec<J>,
-    run: impl Fn(J) -> F,
+fn side_by_side<F: Future<Output: Send> + Send + 'static>(
+    jobs: Vec<F>,
 ) -> impl Stream<Item = F::Output> {
-    let tasks = stream::iter(jobs).map(move |job| tokio::spawn(run(job)));
+    let tasks = stream::iter(jobs).map(tokio::spawn);
     tasks.buffer_unordered(CONCURRENCY).map(|answer| answer.expect("fetching does not panic"))
 }
 

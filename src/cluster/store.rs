@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
+use super::observe::CONCURRENCY;
 use super::{Cluster, Resource};
 use crate::desired::Target;
 use crate::error::{Error, Result};
@@ -214,12 +215,16 @@ impl Store {
             }
         }
         let writes = shards.into_iter().map(|(index, records)| {
-            let document = format::encode(&ShardDocument { lost: self.ledger.is_lost, records });
-            let write = self.write(self.shard_name(index), document);
-            async move { (index, write.await) }
+            let store = &*self;
+            async move {
+                let document =
+                    format::encode(&ShardDocument { lost: store.ledger.is_lost, records });
+                (index, store.write(store.shard_name(index), document).await)
+            }
         });
+        let writes = stream::iter(Vec::from_iter(writes)).buffered(CONCURRENCY);
         let mut outcome = Ok(());
-        for (index, written) in join_all(writes).await {
+        for (index, written) in writes.collect::<Vec<_>>().await {
             match written {
                 Ok(written) => {
                     self.unsaved_shards.remove(&index);

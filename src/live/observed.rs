@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Detail, Live, Meta};
+use crate::admission::WRAPPER_KIND;
 use crate::error::Error;
 
 /// One kind in one namespace: the unit of listing, so that namespace-scoped rights suffice.
@@ -11,7 +12,7 @@ use crate::error::Error;
 pub struct Scope {
     pub namespace: String,
     pub kind: String,
-    /// The version to try first. A scope is the same in any version of its group.
+    /// The version to try first. An object reads differently in each, so each is listed by itself.
     pub api_version: String,
 }
 
@@ -25,7 +26,10 @@ impl Scope {
     }
 
     fn is(&self, api_version: &str, kind: &str) -> bool {
-        self.kind == kind && self.group() == crate::id::group_of(api_version)
+        // A cluster has only one generation of wrappers, and the listing finds which.
+        self.kind == kind
+            && (self.api_version == api_version
+                || (kind == WRAPPER_KIND && self.group() == crate::id::group_of(api_version)))
     }
 }
 
@@ -125,7 +129,7 @@ impl Listing {
                 Some(detail) if !self.stale.contains(&object.meta.name) => {
                     details.push((&object.meta, detail))
                 }
-                _ => wants.push(Want::Read(self.served_scope(), object.meta.name.clone())),
+                _ => wants.push(Want::Read(self.scope.clone(), object.meta.name.clone())),
             }
         }
         details.sort_unstable_by_key(|(meta, _)| &meta.name);
@@ -133,7 +137,7 @@ impl Listing {
     }
 
     fn unread(&self, name: &str) -> Gap {
-        Gap::Unfetched(vec![Want::Read(self.served_scope(), name.into())])
+        Gap::Unfetched(vec![Want::Read(self.scope.clone(), name.into())])
     }
 
     /// Takes in a new list, keeping what was read of objects that have not changed.
@@ -182,10 +186,6 @@ impl Listing {
         }
     }
 
-    pub fn mark_stale(&mut self, name: &str) {
-        self.stale.insert(name.into());
-    }
-
     pub fn expire(&mut self) {
         (self.is_expired, self.error) = (true, None);
     }
@@ -232,6 +232,19 @@ impl Observed {
 
     pub fn listings_mut(&mut self) -> impl Iterator<Item = &mut Listing> {
         self.by_namespace.values_mut().flatten()
+    }
+
+    /// Takes in the answer to a write. With none, or in another version, it must be read again.
+    pub fn note(&mut self, scope: &Scope, name: &str, answer: Option<Arc<Live>>) {
+        for listing in self.by_namespace.get_mut(&scope.namespace).into_iter().flatten() {
+            if listing.scope.kind != scope.kind || listing.scope.group() != scope.group() {
+                continue;
+            }
+            match answer.is_some() && listing.served.as_ref() == Some(&scope.api_version) {
+                true => listing.answer(name, answer.clone()),
+                false => drop(listing.stale.insert(name.into())),
+            }
+        }
     }
 
     /// The listing of a scope, empty if it is new.

@@ -86,3 +86,27 @@ fn a_cache_that_fails_is_done_without() {
     let output = lab.rayform("sync").success().wrote_nothing();
     assert_eq!(asked(&output)[2..], ["list rayclusters/ cached", "list rayclusters/"]);
 }
+
+#[test]
+fn each_version_of_a_kind_is_read_as_itself() {
+    let lab = Lab::new("none");
+    lab.repo.append("environments/test.yaml", "  kinds: [HorizontalPodAutoscaler]\n");
+    let scale = |name: &str, version: &str, most: u32| {
+        let manifest = json!({
+            "apiVersion": format!("autoscaling/{version}"),
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": name},
+            "spec": {"maxReplicas": most, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}},
+        });
+        lab.repo.write(&format!("workloads/{name}.json"), manifest.to_string()).commit(name);
+    };
+    scale("old", "v1", 2);
+    scale("moved", "v1", 2);
+    lab.rayform("sync").success();
+    scale("moved", "v2", 3);
+    lab.rayform("sync").success().wrote(&["update horizontalpodautoscalers/moved"]);
+    lab.rayform("sync").success().wrote_nothing();
+    lab.repo.remove("workloads/old.json").commit("Remove");
+    lab.rayform("sync").success().wrote(&["delete horizontalpodautoscalers/old"]);
+    lab.rayform("sync").success().wrote_nothing();
+}

@@ -1,6 +1,7 @@
 //! The cluster end: everything that talks to the API server.
 
 mod api;
+mod client;
 mod execute;
 mod failure;
 pub mod lease;
@@ -62,8 +63,8 @@ impl Connection {
         let server = config.cluster_url.to_string();
         let name = crate::redact::text(&format!("{context} ({})", server.trim_end_matches('/')))
             .into_owned();
-        let client = kube::Client::try_from(config)
-            .context(|| format!("cannot set up a client for {name}"))?;
+        let client =
+            client::build(config).context(|| format!("cannot set up a client for {name}"))?;
         Ok(Cluster::new(client, &name))
     }
 

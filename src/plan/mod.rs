@@ -22,6 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use rayon::prelude::*;
 
 pub use forecast::forecast;
 pub use guard::REMOVED;
@@ -40,6 +41,9 @@ use crate::ray::RayKind;
 
 /// Lists wrappers of either generation: a cluster has only one, and the listing finds which.
 const ANY_WRAPPER: &str = "workload.codeflare.dev/v1beta2";
+
+/// Fewer are decided sooner than another thread wakes.
+const SUBJECTS_A_THREAD: usize = 256;
 
 /// What was asked for, beyond what git says.
 #[derive(Clone, Debug, Default)]
@@ -113,29 +117,27 @@ pub fn plan(
     let unrecorded = survey::unrecorded(inputs)?;
     inputs.is_lost |= unrecorded.iter().any(|(id, _)| !id.is_core("Namespace"));
 
-    let mut everything: BTreeMap<&Id, Known> = BTreeMap::new();
-    everything
-        .extend(desired.workloads.iter().map(|workload| (&workload.id, (Some(workload), None))));
-    for (id, record) in
-        ledger.records.iter().chain(unrecorded.iter().map(|(id, record)| (id, record)))
-    {
-        everything.entry(id).or_default().1 = Some(record);
-    }
-
-    let (mut steps, mut wants) = (Vec::with_capacity(everything.len()), BTreeSet::new());
-    for (id, (workload, record)) in everything {
+    let records = ledger.records.iter().chain(unrecorded.iter().map(|(id, record)| (id, record)));
+    let decide = |(id, workload, record): Known| {
         let mut subject = Subject::new(inputs, id, workload, record);
         match subject.decide() {
-            Ok(()) => steps.push(subject.into_step()),
-            Err(Gap::Unfetched(more)) => wants.extend(more),
+            Ok(()) => Ok(subject.into_step()),
+            Err(Gap::Unfetched(wants)) => Err(wants),
             Err(Gap::Unreadable(error)) => {
                 let mut untouched = Subject::new(inputs, id, workload, ledger.records.get(id));
                 untouched.summary.health = Phase::Unknown.into();
                 untouched.problem = Some(error);
-                steps.push(untouched.into_step());
+                Ok(untouched.into_step())
             }
         }
-    }
+    };
+    let everything = pair(desired, records).into_par_iter().with_min_len(SUBJECTS_A_THREAD);
+    let decided: Vec<_> = everything.map(decide).collect();
+    let mut wants = BTreeSet::new();
+    let mut steps: Vec<Step> = decided
+        .into_iter()
+        .filter_map(|step| step.map_err(|more| wants.extend(more)).ok())
+        .collect();
     if !wants.is_empty() {
         return Err(wants.into_iter().collect());
     }
@@ -157,7 +159,25 @@ pub fn plan(
     Ok(Plan { steps, wake_at: schedules.chain(window).min(), is_lost })
 }
 
-type Known<'a> = (Option<&'a Arc<Workload>>, Option<&'a Arc<Record>>);
+type Known<'a> = (&'a Id, Option<&'a Arc<Workload>>, Option<&'a Arc<Record>>);
+
+/// Each id in order, with its definition and its record.
+fn pair<'a>(
+    desired: &'a Desired,
+    records: impl Iterator<Item = (&'a Id, &'a Arc<Record>)>,
+) -> Vec<Known<'a>> {
+    let defined = desired.workloads.iter().map(|workload| (&workload.id, Some(workload), None));
+    let mut all: Vec<Known> =
+        defined.chain(records.map(|(id, record)| (id, None, Some(record)))).collect();
+    // A stable sort merges runs that are in order already, and leaves definitions first.
+    all.sort_by_key(|(id, ..)| *id);
+    all.dedup_by(|later, kept| {
+        let is_same = later.0 == kept.0;
+        kept.2 = if is_same { later.2 } else { kept.2 };
+        is_same
+    });
+    all
+}
 
 impl Subject<'_> {
     fn decide(&mut self) -> Result<(), Gap> {

@@ -236,15 +236,14 @@ impl Session {
         if standing.overtaken_by.is_some() {
             return false;
         }
-        let is_work = |step: &plan::Step| {
-            step.next().is_some() || self.store.is_news(&step.id, step.record.as_ref())
-        };
+        let is_news = |step: &&plan::Step| self.store.is_news(&step.id, step.record.as_ref());
         // A first sync that can do nothing, for want of a CRD say, leaves nothing behind.
         let advances = standing.commit.is_some() && !self.store.ledger().is_new;
         advances
             || plan.is_lost != self.store.ledger().is_lost
             || self.store.needs_repair()
-            || plan.steps.iter().any(is_work)
+            || plan.steps.iter().any(|step| step.next().is_some())
+            || self.rewritten(plan).iter().any(is_news)
     }
 
     /// The Lease and the ledger need their namespace before anything else can be done.

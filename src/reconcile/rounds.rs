@@ -3,6 +3,7 @@
 //! Every order between actions, and every retry, is the next round's plan.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -83,7 +84,7 @@ impl Session {
     /// Puts the plan's records in the ledger, and returns the outcomes that are new to it.
     pub(super) fn take_records(&mut self, plan: &Plan) -> Vec<Ended> {
         let mut ended = Vec::new();
-        for step in &plan.steps {
+        for step in self.rewritten(plan) {
             let was_open = step.id.is_job()
                 && self.store.ledger().records.get(&step.id).is_some_and(|it| it.has_open_run());
             let outcome =
@@ -97,6 +98,17 @@ impl Session {
         }
         self.store.set_lost(plan.is_lost);
         ended
+    }
+
+    /// The steps whose record is not the very one in the ledger. Both are sorted by id.
+    pub(super) fn rewritten<'p>(&self, plan: &'p Plan) -> Vec<&'p Step> {
+        let mut records = self.store.ledger().records.iter().peekable();
+        let is_rewritten = |step: &&Step| {
+            let known = std::iter::from_fn(|| records.next_if(|(id, _)| **id <= step.id))
+                .find(|(id, _)| **id == step.id);
+            known.map(|(_, record)| Arc::as_ptr(record)) != step.record.as_ref().map(Arc::as_ptr)
+        };
+        plan.steps.iter().filter(is_rewritten).collect()
     }
 }
 

@@ -25,6 +25,11 @@ pub fn health(cluster: &Value) -> Health {
     } else if head_is_ready {
         Health::new(Phase::Starting, workers())
     } else {
-        Health::new(Phase::Starting, explanation(head))
+        // KubeRay gives this reason for any pod that is merely pending.
+        let why = explanation(head);
+        Health::new(
+            Phase::Starting,
+            if why == "Unknown" { "its head is not ready".into() } else { why },
+        )
     }
 }

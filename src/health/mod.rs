@@ -3,6 +3,8 @@
 mod cluster;
 mod job;
 mod service;
+#[cfg(test)]
+mod tests;
 mod wrapper;
 
 use std::fmt;

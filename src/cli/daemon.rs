@@ -14,7 +14,7 @@ use crate::source::{self, Guards, Remote};
 Secrets come from variables, or from the files that NAME_FILE names:
   RAYFORM_WEBHOOK_SECRET   turns on /webhook
   RAYFORM_DASHBOARD_TOKEN  for the page at /, which needs one off loopback
-  RAYFORM_GIT_TOKEN        for an HTTPS remote (for SSH: RAYFORM_GIT_SSH_KEY, the key's path)
+  RAYFORM_GIT_TOKEN        for an HTTPS remote (for SSH: RAYFORM_GIT_SSH_KEY, a key or its path)
   RAYFORM_NOTIFY_URL       a Slack-compatible webhook, told of failures and holds
   RAYFORM_FORGE_TOKEN      for --commit-status")]
 pub struct Args {

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use git2::{ErrorCode, Odb, Oid, Repository};
-use tempfile::TempDir;
 
+use super::scratch::Scratch;
 use super::{remote, secret};
 use crate::error::{Context, Error, Result};
 
@@ -16,7 +16,7 @@ pub struct Git {
     objects: Odb<'static>,
     damaged: AtomicBool,
     /// The folder of a cache, which goes when its last reader does.
-    _cache: Option<TempDir>,
+    _cache: Option<Scratch>,
 }
 
 /// Starts libgit2. That sets environment variables, so a program that will look up hosts on
@@ -54,13 +54,14 @@ impl Git {
     pub fn cache() -> Result<Self> {
         start();
         let attempt = || "cannot make a folder to fetch into";
-        let folder = tempfile::Builder::new().prefix("rayform-git-").tempdir().context(attempt)?;
+        let folder = Scratch::new().context(attempt)?;
         let mut options = git2::RepositoryInitOptions::new();
-        let created = Repository::init_opts(&folder, options.bare(true).external_template(false));
+        let created =
+            Repository::init_opts(folder.path(), options.bare(true).external_template(false));
         Self::new(created.map_err(plain).context(attempt)?, Some(folder))
     }
 
-    fn new(repository: Repository, cache: Option<TempDir>) -> Result<Self> {
+    fn new(repository: Repository, cache: Option<Scratch>) -> Result<Self> {
         let objects = Odb::new_ext(repository.object_format()).map_err(plain)?;
         let folder = repository.commondir().join("objects");
         objects.add_disk_alternate(&folder.to_string_lossy()).map_err(plain)?;

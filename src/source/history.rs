@@ -121,7 +121,11 @@ impl History {
     }
 
     fn order(&self, recorded: &str) -> Result<Order> {
-        let recorded = self.git.commit(recorded);
+        let is_followed = self.remote.as_ref().is_some_and(|remote| remote.is_followed);
+        // An old tag or branch was fetched alone, without the commits that came after it.
+        let fetch = || self.remote.as_ref().filter(|_| !is_followed)?.search(recorded, "").ok();
+        let known = || self.git.commit(recorded);
+        let recorded = known().or_else(|| fetch().and_then(|_| known()));
         let descends = |a, b| self.git.with(|repository| repository.graph_descendant_of(a, b));
         let older = match recorded {
             Some(recorded) if recorded == self.head => return Ok(Order::Same),
@@ -131,7 +135,11 @@ impl History {
         };
         let elsewhere = recorded.map_or(Ok(false), |commit| self.is_on_another_branch(commit))?;
         // A clone that is behind is out of date, but the remote itself may have been wound back.
-        if older && (elsewhere || self.remote.is_none()) {
+        // If the newer commit lives on in another branch, that counts only for the deployed one.
+        let is_deployed = |remote: &Remote| {
+            !elsewhere || is_followed || remote.tip("HEAD").is_ok_and(|tip| tip == self.head)
+        };
+        if older && !self.remote.as_ref().is_some_and(is_deployed) {
             return Ok(Order::Older);
         }
         let tip = self.is_tip(elsewhere).unwrap_or(false);

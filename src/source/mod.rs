@@ -10,6 +10,7 @@ mod memory;
 mod open;
 mod protected;
 mod remote;
+mod scratch;
 pub mod secret;
 mod signature;
 mod wire;

@@ -33,6 +33,18 @@ pub fn setting(name: &str) -> Result<Option<String>> {
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
+/// The text of a [`setting`] whose variable may hold either that text, known by `sign`, or its path.
+pub fn document(name: &str, sign: &str) -> Result<Option<String>> {
+    match setting(name)? {
+        // It may be a mangled secret rather than a path, so the message does not repeat it.
+        Some(path) if !path.contains(sign) && variable(name).as_ref() == Some(&path) => {
+            let attempt = || format!("cannot read the file that {name} names");
+            std::fs::read_to_string(path).map(Some).context(attempt)
+        }
+        text => Ok(text.map(|text| text + "\n")),
+    }
+}
+
 fn mounted(name: &str) -> Option<PathBuf> {
     Some(Path::new(&variable(FOLDER)?).join(name)).filter(|file| file.exists())
 }

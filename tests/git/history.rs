@@ -62,6 +62,25 @@ fn a_fetch_that_was_overtaken_is_older_but_a_rewind_is_the_tip() {
 }
 
 #[test]
+fn local_and_network_remotes_agree_on_old_tags_and_rewinds() {
+    let repo = project();
+    repo.git("tag v1");
+    repo.git("branch stale");
+    let second = repo.commit("Second");
+    let server = Server::of(&repo);
+    let urls = [server.url(), repo.path().display().to_string()];
+    let once = |url: &str, rev| Source::remote(url, Some(rev), None).unwrap().order(&second);
+    for url in &urls {
+        assert_eq!([once(url, "v1"), once(url, "stale")], [Order::Older; 2], "{url}");
+        let followed = Remote::new(url).unwrap().fetch(&["stale"], "").unwrap();
+        assert_eq!(followed[0].order(&second), TIP, "{url}");
+    }
+    repo.git("branch backup");
+    repo.git("reset -q --hard v1");
+    assert_eq!(urls.map(|url| once(&url, "main")), [TIP; 2]);
+}
+
+#[test]
 fn only_another_repository_is_refused() {
     let repo = project();
     let recorded = open(&repo, None).identity();

@@ -91,7 +91,12 @@ fn keys_are_found_unlocked_and_refused() {
     key(&repo, "stranger", "-t ed25519");
     let with = |key| ("RAYFORM_GIT_SSH_KEY", key);
     render(&repo, &sshd.url, &[with("../stranger")]).exits(2).says("accepted no credentials");
-    render(&repo, &sshd.url, &[with("../missing")]).exits(2).says("cannot read the SSH key");
+    let missing = render(&repo, &sshd.url, &[with("marker")]).exits(2);
+    missing.says("the file that RAYFORM_GIT_SSH_KEY names").never_says("marker");
+    let (text, known) = (repo.read("../user"), repo.read("../.ssh/known_hosts"));
+    let pasted = [("RAYFORM_GIT_SSH_KEY", &*text), ("RAYFORM_GIT_KNOWN_HOSTS", &*known)];
+    render(&repo, &sshd.url, &pasted).success();
+    render(&repo, &sshd.url, &[("RAYFORM_GIT_SSH_KEY_FILE", "../user")]).success();
     render(&repo, &sshd.url, &[with("../locked")]).exits(2).says("RAYFORM_GIT_SSH_PASSPHRASE");
     let unlocked = [with("../locked"), ("RAYFORM_GIT_SSH_PASSPHRASE", "open")];
     render(&repo, &sshd.url, &unlocked).success();

@@ -16,7 +16,8 @@ enum Credential {
     Password(String, String),
     Helper,
     Agent,
-    Key(PathBuf),
+    /// The text of a private key.
+    Key(String),
 }
 
 /// The credentials still to try. libgit2 asks again after each refusal, so each is given once.
@@ -27,31 +28,8 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn new(address: &Address) -> Result<Self> {
-        let mut all = Vec::new();
-        if address.url().is_some_and(|url| url.scheme() == "ssh") {
-            if let Some(key) = secret::file("RAYFORM_GIT_SSH_KEY") {
-                std::fs::File::open(&key)
-                    .context(|| format!("cannot read the SSH key {}", key.display()))?;
-                all.push(Credential::Key(key));
-            } else {
-                all.extend(variable("SSH_AUTH_SOCK").map(|_| Credential::Agent));
-                let usual = ["id_ed25519", "id_ecdsa", "id_rsa"].into_iter().filter_map(in_dot_ssh);
-                all.extend(usual.filter(|key| key.exists()).map(Credential::Key));
-            }
-        } else {
-            let (user, password) = address.login.clone().unzip();
-            let name = user
-                .clone()
-                .filter(|user| !user.is_empty())
-                .or(secret::setting("RAYFORM_GIT_USERNAME")?);
-            let name = name.unwrap_or_else(|| "x-access-token".into());
-            let passwords =
-                password.flatten().into_iter().chain(secret::read("RAYFORM_GIT_TOKEN")?);
-            all.extend(passwords.map(|password| Credential::Password(name.clone(), password)));
-            all.push(Credential::Helper);
-            // GitHub takes a token in place of the user's name.
-            all.extend(user.map(|token| Credential::Password(token, String::new())));
-        }
+        let is_ssh = address.url().is_some_and(|url| url.scheme() == "ssh");
+        let all = if is_ssh { keys()? } else { passwords(address)? };
         Ok(Self { address: address.clone(), untried: all.into_iter() })
     }
 
@@ -69,7 +47,9 @@ impl Credentials {
                 Cred::credential_helper(&Config::open_default()?, &address.to_string(), user)
             }
             Credential::Agent => Cred::ssh_key_from_agent(user),
-            Credential::Key(key) => Cred::ssh_key(user, None, &key, passphrase.as_deref()),
+            Credential::Key(key) => {
+                Cred::ssh_key_from_memory(user, None, &key, passphrase.as_deref())
+            }
         };
         self.untried.by_ref().map(offer).find_map(Result::ok).ok_or_else(|| {
             let hint = if wanted.contains(CredentialType::SSH_KEY) {
@@ -82,11 +62,38 @@ impl Credentials {
     }
 }
 
+fn keys() -> Result<Vec<Credential>> {
+    if let Some(key) = secret::document("RAYFORM_GIT_SSH_KEY", "PRIVATE KEY-----")? {
+        return Ok(vec![Credential::Key(key)]);
+    }
+    let agent = variable("SSH_AUTH_SOCK").map(|_| Credential::Agent);
+    let usual = ["id_ed25519", "id_ecdsa", "id_rsa"].into_iter().filter_map(in_dot_ssh);
+    let usual = usual.filter_map(|file| std::fs::read_to_string(file).ok());
+    Ok(agent.into_iter().chain(usual.map(Credential::Key)).collect())
+}
+
+fn passwords(address: &Address) -> Result<Vec<Credential>> {
+    let (user, password) = address.login.clone().unzip();
+    let name = user.clone().filter(|user| !user.is_empty());
+    let name = name.or(secret::setting("RAYFORM_GIT_USERNAME")?);
+    let name = name.unwrap_or_else(|| token_user(address).into());
+    let passwords = password.flatten().into_iter().chain(secret::read("RAYFORM_GIT_TOKEN")?);
+    let passwords = passwords.map(|password| Credential::Password(name.clone(), password));
+    // GitHub takes a token in place of the user's name.
+    let bare_token = user.map(|token| Credential::Password(token, String::new()));
+    Ok(passwords.chain([Credential::Helper]).chain(bare_token).collect())
+}
+
+/// The user name that a forge expects beside an access token.
+fn token_user(address: &Address) -> &'static str {
+    if address.host() == Some("bitbucket.org") { "x-token-auth" } else { "x-access-token" }
+}
+
 /// The text of the known_hosts files in force.
 pub fn known_hosts() -> Result<String> {
-    if let Some(file) = secret::file("RAYFORM_GIT_KNOWN_HOSTS") {
-        return std::fs::read_to_string(&file)
-            .context(|| format!("cannot read {}", file.display()));
+    // Every public key starts like this, with the length of its kind's name.
+    if let Some(known) = secret::document("RAYFORM_GIT_KNOWN_HOSTS", " AAAA")? {
+        return Ok(known);
     }
     let files = in_dot_ssh("known_hosts").into_iter().chain(["/etc/ssh/ssh_known_hosts".into()]);
     Ok(files.filter_map(|file| std::fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n"))
@@ -114,4 +121,16 @@ pub fn trust_authority() -> Result<()> {
 
 fn in_dot_ssh(name: &str) -> Option<PathBuf> {
     Some(env::home_dir()?.join(".ssh").join(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_goes_with_the_name_that_its_forge_expects() {
+        let user = |url| token_user(&Address::parse(url).unwrap());
+        assert_eq!(user("https://Bitbucket.org/acme/ml.git"), "x-token-auth");
+        assert_eq!(user("https://github.com/acme/ml.git"), "x-access-token");
+    }
 }

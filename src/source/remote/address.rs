@@ -38,6 +38,10 @@ impl Address {
             None if text.is_empty() => return Err(invalid(&"it is empty")),
             None => return Ok(Self::local(Path::new(text))),
             Some((_, rest)) if rest.starts_with("//") => (Url::parse(text), None),
+            // Read as SSH, `USER:TOKEN@HOST/PATH` would have its token printed as a path.
+            Some((_, path)) if has_login(path) => {
+                return Err(invalid(&"it has a password, but does not start with https://"));
+            }
             Some((host, path)) => (Url::parse(&format!("ssh://{host}/{path}")), Some(text)),
         };
         let url = url.as_mut().map_err(|error| invalid(error))?;
@@ -114,6 +118,10 @@ impl fmt::Display for Address {
     }
 }
 
+fn has_login(path: &str) -> bool {
+    path.trim_start_matches('/').split('/').next().is_some_and(|first| first.contains('@'))
+}
+
 fn bare_name(path: &str) -> &str {
     path.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/')
 }
@@ -164,7 +172,9 @@ mod tests {
             assert_eq!(address.to_string(), "https://host/ml");
             assert_eq!(address.secret(), Some("t@ken"));
         }
-        let error = Address::parse("https://user:t0ken@host:port/ml").err().unwrap();
-        assert!(!error.message.contains("t0ken"), "{error}");
+        for text in ["https://u:t0ken@host:port/ml", "u:t0ken@host/ml", "https:/u:t0ken@host/ml"] {
+            let error = Address::parse(text).err().unwrap();
+            assert!(!error.message.contains("t0ken"), "{error}");
+        }
     }
 }

@@ -31,6 +31,8 @@ const MAX_PACKS: usize = 100;
 pub struct Remote {
     address: Address,
     headers: Vec<String>,
+    /// Whether its branch is deployed for good, as by a daemon, rather than read just this once.
+    pub(super) is_followed: bool,
     cache: Arc<Mutex<Cache>>,
 }
 
@@ -43,10 +45,14 @@ struct Cache {
 
 /// How long a fetch may take.
 fn limit() -> Duration {
-    let seconds = variable("RAYFORM_GIT_TIMEOUT").and_then(|text| {
-        text.trim_end_matches('s').parse::<u32>().ok().filter(|seconds| *seconds > 0)
-    });
+    let seconds = variable("RAYFORM_GIT_TIMEOUT").and_then(|text| seconds(&text));
     Duration::from_secs(seconds.unwrap_or(300).into())
+}
+
+/// Of `600`, `600s` or `10m`.
+fn seconds(text: &str) -> Option<u32> {
+    let spelled = || text.parse::<jiff::SignedDuration>().ok()?.as_secs().try_into().ok();
+    text.parse().ok().or_else(spelled).filter(|seconds| *seconds > 0)
 }
 
 /// How long a server may say nothing.
@@ -64,7 +70,7 @@ impl Remote {
     }
 
     fn at(address: Address) -> Self {
-        Self { address, headers: Vec::new(), cache: Arc::default() }
+        Self { address, headers: Vec::new(), is_followed: false, cache: Arc::default() }
     }
 
     /// The remote that a clone follows, with the headers by which CI jobs authenticate to it.
@@ -95,9 +101,10 @@ impl Remote {
         &self.address
     }
 
-    /// The tips of branches or tags, in one fetch. `HEAD` is the default branch.
+    /// The tips of branches or tags to follow, in one fetch. `HEAD` is the default branch.
     pub fn fetch(&self, names: &[&str], folder: &str) -> Result<Vec<Source>> {
-        let found = self.tips(names, folder)?.into_iter().zip(names);
+        let followed = Self { is_followed: true, ..self.clone() };
+        let found = followed.tips(names, folder)?.into_iter().zip(names);
         found.map(|(tip, name)| Source::of(tip.ok_or_else(|| self.lacks(name))?, name)).collect()
     }
 
@@ -110,14 +117,14 @@ impl Remote {
 
     fn tips(&self, names: &[&str], folder: &str) -> Result<Vec<Option<History>>> {
         let folder = normal(folder)?;
-        if let Some(path) = self.address.folder() {
-            let git = Arc::new(Git::open(path)?);
-            let tip = |name: &&str| Some(self.history(&git, git.resolve(name)?, &folder));
-            return Ok(names.iter().map(tip).collect());
-        }
         let mut names: Vec<_> = names.iter().map(|name| name.to_string()).collect();
         for name in names.iter_mut().filter(|name| *name == "HEAD") {
             *name = self.default_branch()?;
+        }
+        if let Some(path) = self.address.folder() {
+            let git = Arc::new(Git::open(path)?);
+            let tip = |name: &String| Some(self.history(&git, git.resolve(name)?, &folder));
+            return Ok(names.iter().map(tip).collect());
         }
         let (git, advertised) = self.download(names.iter().flat_map(|n| meanings(n)).collect())?;
         let tip = |name: &String| {
@@ -153,13 +160,19 @@ impl Remote {
         found.ok_or_else(|| self.lacks(name))
     }
 
-    /// Asked once: a daemon should not change branches because a forge's setting did.
+    /// Asked once: a daemon should not change branches because a forge's setting did, or because
+    /// someone checked out another one in a local remote.
     fn default_branch(&self) -> Result<String> {
         if let Some(known) = &lock(&self.cache).default_branch {
             return Ok(known.clone());
         }
-        let default = self.advertised()?.default.ok_or_else(|| {
-            Error::new(format!("{} has no default branch", self.address)).hint("name a branch")
+        let default = match self.address.folder() {
+            Some(path) => Git::open(path)?.resolve("HEAD").and_then(|(_, name)| name),
+            None => self.advertised()?.default,
+        };
+        let default = default.ok_or_else(|| {
+            Error::new(format!("{} has no commit on its default branch", self.address))
+                .hint("name a branch, with --rev or --branch")
         })?;
         Ok(lock(&self.cache).default_branch.insert(default).clone())
     }
@@ -220,4 +233,12 @@ fn meanings(name: &str) -> Vec<String> {
         return vec![name.into()];
     }
     vec![format!("refs/heads/{name}"), format!("refs/tags/{name}")]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_time_limit_may_have_a_unit() {
+        assert_eq!(["600", "600s", "10m"].map(super::seconds), [Some(600); 3]);
+    }
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::{Exit, output};
 use crate::error::{Context, Error, Result};
-use crate::hook::{Deployment, Run, Server};
+use crate::hook::{Deployment, Run, Server, UNDECIDED};
 use crate::project::Project;
 use crate::source::{Guards, Source};
 
@@ -73,10 +73,11 @@ impl Bare {
 
 fn install(args: Install) -> Result<Exit> {
     let server = args.bare.open()?;
-    let branch = (args.branch.or_else(|| server.default_branch()))
-        .map(|name| name.trim_start_matches("refs/heads/").to_owned())
-        .filter(|name| git2::Branch::name_is_valid(name).unwrap_or(false))
-        .ok_or_else(|| Error::new("--branch must name a branch"))?;
+    let branch = match args.branch.as_deref().map(|name| name.trim_start_matches("refs/heads/")) {
+        Some(name) if git2::Branch::name_is_valid(name).unwrap_or(false) => name.into(),
+        Some(_) => return Err(Error::new("--branch must name a branch")),
+        None => server.default_branch("").unwrap_or(UNDECIDED.into()),
+    };
     args.guards.load_signers()?;
     // A hook runs in another folder, and with none of this shell's variables.
     let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
@@ -99,7 +100,9 @@ fn install(args: Install) -> Result<Exit> {
         ));
     }
     server.remember(&deployment)?;
-    for Deployment { branch, environments, .. } in server.deployments()? {
+    for Deployment { branch, environments, .. } in server.settle()? {
+        let branch =
+            if branch == UNDECIDED { "the default branch, or else to main," } else { &branch };
         let to = Some(environments.join(", ")).filter(|names| !names.is_empty());
         let to = to.as_deref().unwrap_or("every environment");
         output::note(&format!("A push to {branch} is checked, then deployed to {to}."));
@@ -119,7 +122,9 @@ fn pre_receive() -> Result<Exit> {
     if !passed {
         return Ok(Exit::No);
     }
-    for run in server.runs(&server.deployments()?, &updates) {
+    let mut deployments = server.deployments()?;
+    server.decide(&mut deployments, &updates);
+    for run in server.runs(&deployments, &updates) {
         let named = &run.deployment.environments;
         let mut checks = named.iter().map(Some).chain(named.is_empty().then_some(None));
         let fails =
@@ -137,7 +142,7 @@ fn pre_receive() -> Result<Exit> {
 fn post_receive() -> Result<Exit> {
     let (server, updates, _) = receive("post-receive")?;
     let mut worst = Exit::Fine;
-    for run in server.runs(&server.deployments()?, &updates) {
+    for run in server.runs(&server.settle()?, &updates) {
         // By name, so that a push which overtakes this one is not undone by it.
         let Deployment { branch, guards, .. } = run.deployment;
         let run = Run { rev: branch, policy: guards.policy_ref.as_deref(), ..run };

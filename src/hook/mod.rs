@@ -11,6 +11,9 @@ pub use self::settings::Deployment;
 use crate::error::{Error, Result};
 use crate::source::{self, plain};
 
+/// Stands for the default branch until that has been pushed. No branch can have this name.
+pub const UNDECIDED: &str = "HEAD";
+
 /// A bare repository that is pushed to.
 pub struct Server {
     repository: git2::Repository,
@@ -40,10 +43,33 @@ impl Server {
         self.repository.path()
     }
 
-    /// The branch that HEAD names, even before its first commit.
-    pub fn default_branch(&self) -> Option<String> {
+    /// The branch that HEAD names or else `main`, whichever exists or is among `updates`.
+    /// `git init --bare` names `master`, though most clones go on to push `main`.
+    pub fn default_branch(&self, updates: &str) -> Option<String> {
         let head = self.repository.find_reference("HEAD").ok()?;
-        Some(head.symbolic_target().ok()??.strip_prefix("refs/heads/")?.into())
+        let named = head.symbolic_target().ok()??.strip_prefix("refs/heads/")?;
+        let is_there =
+            |name: &&str| self.has_branch(name) || pushed(updates, "heads", name).is_some();
+        [named, "main"]
+            .into_iter()
+            .find(is_there)
+            .or((named == "main").then_some(named))
+            .map(String::from)
+    }
+
+    /// Gives a deployment that was [`UNDECIDED`] to the default branch, if there is one by now.
+    pub fn decide(&self, deployments: &mut Vec<Deployment>, updates: &str) {
+        let Some(branch) = self.default_branch(updates) else { return };
+        if deployments.iter().any(|it| it.branch == branch) {
+            deployments.retain(|it| it.branch != UNDECIDED);
+        }
+        for deployment in deployments.iter_mut().filter(|it| it.branch == UNDECIDED) {
+            deployment.branch.clone_from(&branch);
+        }
+    }
+
+    fn has_branch(&self, name: &str) -> bool {
+        self.repository.find_reference(&format!("refs/heads/{name}")).is_ok()
     }
 
     pub fn hooks(&self) -> Hooks {
@@ -53,10 +79,17 @@ impl Server {
 
     /// What a push calls for. `updates` is a hook's input: `OLD NEW REFERENCE` on each line.
     pub fn runs<'a>(&self, deployments: &'a [Deployment], updates: &'a str) -> Vec<Run<'a>> {
-        let exists =
-            |branch: &str| self.repository.find_reference(&format!("refs/heads/{branch}")).is_ok();
-        runs(deployments, updates, exists)
+        runs(deployments, updates, |branch| self.has_branch(branch))
     }
+}
+
+/// What a push moves a branch or tag to.
+fn pushed<'a>(updates: &'a str, kind: &str, name: &str) -> Option<&'a str> {
+    let reference = format!("refs/{kind}/{name}");
+    updates.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+        [_, new, updated] if updated == reference => Some(new),
+        _ => None,
+    })
 }
 
 fn runs<'a>(
@@ -64,13 +97,7 @@ fn runs<'a>(
     updates: &'a str,
     exists: impl Fn(&str) -> bool,
 ) -> Vec<Run<'a>> {
-    let pushed = |kind: &str, name: &str| {
-        let reference = format!("refs/{kind}/{name}");
-        updates.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
-            [_, new, updated] if updated == reference => Some(new),
-            _ => None,
-        })
-    };
+    let pushed = |kind: &str, name: &str| pushed(updates, kind, name);
     let is_deletion = |new: &str| new.bytes().all(|digit| digit == b'0');
     let run = |deployment: &'a Deployment| {
         let policy_ref = deployment.guards.policy_ref.as_deref();

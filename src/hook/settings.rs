@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use git2::{Config, ErrorCode};
 
-use super::Server;
+use super::{Server, UNDECIDED};
 use crate::error::Result;
 use crate::source::{Guards, plain};
 
@@ -59,6 +59,18 @@ impl Server {
             }
         }
         Ok(())
+    }
+
+    /// Records what [`Self::decide`] makes of the branches as they are, so that no later one changes it.
+    pub fn settle(&self) -> Result<Vec<Deployment>> {
+        let before = self.deployments()?;
+        let mut after = before.clone();
+        self.decide(&mut after, "");
+        if after != before {
+            after.iter().try_for_each(|deployment| self.remember(deployment))?;
+            self.forget(UNDECIDED)?;
+        }
+        Ok(after)
     }
 
     pub fn forget(&self, branch: &str) -> Result<()> {

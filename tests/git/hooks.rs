@@ -51,6 +51,20 @@ fn a_push_is_checked_and_then_deployed() {
 }
 
 #[test]
+fn main_is_deployed_though_git_named_master_the_default() {
+    let lab = lab();
+    lab.repo.git("-C '../the server.git' symbolic-ref HEAD refs/heads/master");
+    lab.run(lab.command("hook install").current_dir(lab.repo.home().join("the server.git")))
+        .success();
+    push(&lab.repo, "main:draft").success().never_says("Deploying");
+    lab.repo.append("workloads/first.yaml", "workerz: {}").commit("Typo");
+    push(&lab.repo, "main").exits(1).says("the push is refused");
+    push(&lab.repo, "main~1:refs/heads/main").success().says("Deploying main to test");
+    assert!(lab.ns.exists("RayCluster", "first"));
+    push(&lab.repo, "main~1:refs/heads/master").success().never_says("Deploying");
+}
+
+#[test]
 fn earlier_hooks_keep_working_and_come_back() {
     let repo = project();
     add_origin(&repo);

@@ -77,11 +77,13 @@ pub fn run(args: Args) -> Result<Exit> {
         return Err(Error::new(format!("`{name}` cannot be the name of a namespace")));
     }
 
+    let address = args.address(&source)?;
     args.guards.load_signers()?;
     let read = |file: &Path| std::fs::read_to_string(file).context(|| "cannot read the signers");
     let installation = Installation {
         name: install::name(&owner, &args.environments),
-        flags: args.flags(&source, environments, contexts.pop_first().flatten())?,
+        repository: address.as_ref().map(Address::to_string),
+        flags: args.flags(&source, environments, contexts.pop_first().flatten()),
         signers: args.guards.signers.as_deref().map(read).transpose()?,
         creates_namespace: args.namespace.is_none(),
         namespace: args.namespace.unwrap_or(NAMESPACE.into()),
@@ -101,6 +103,17 @@ pub fn run(args: Args) -> Result<Exit> {
         "The daemon reads its credentials from the Secret {namespace}/{name}, under keys such as \
          RAYFORM_GIT_TOKEN and RAYFORM_WEBHOOK_SECRET."
     ));
+    match address {
+        None => output::warning(&format!(
+            "this folder has no remote that a pod can fetch: give --repo, or the daemon will wait \
+             for the URL in that Secret's key {}",
+            install::REPOSITORY
+        )),
+        Some(folder) if folder.host().is_none() => {
+            output::warning(&format!("{folder} is a folder, so mount it in the daemon's pod"));
+        }
+        Some(_) => {}
+    }
     Ok(Exit::Fine)
 }
 
@@ -115,20 +128,18 @@ impl Args {
         source.clone().guarded(self.guards.policy_ref.as_deref().map(policy).transpose()?, None)
     }
 
+    fn address(&self, source: &Source) -> Result<Option<Address>> {
+        let named = self.repo.as_deref().map(Address::parse).transpose()?;
+        Ok(named.or_else(|| source.address().filter(|origin| origin.host().is_some())))
+    }
+
     fn flags(
         &self,
         source: &Source,
         environments: &[String],
         context: Option<String>,
-    ) -> Result<Vec<String>> {
-        let address = self.repo.as_deref().map(Address::parse).transpose()?;
-        let address = (address.or_else(|| source.address()).filter(|it| it.host().is_some()))
-            .ok_or_else(|| {
-                Error::new("the daemon needs a repository that a pod can fetch")
-                    .hint("give its URL with --repo")
-            })?;
+    ) -> Vec<String> {
         let settings = [
-            ("--repo", Some(address.to_string())),
             ("--branch", self.branch.clone()),
             ("-C", Some(source.folder().to_owned()).filter(|folder| !folder.is_empty())),
             ("--policy-ref", self.guards.policy_ref.clone()),
@@ -140,6 +151,6 @@ impl Args {
             .into_iter()
             .chain(environments)
             .filter_map(|(flag, value)| Some(format!("{flag}={}", value?)));
-        Ok(flags.chain(self.more.iter().cloned()).collect())
+        flags.chain(self.more.iter().cloned()).collect()
     }
 }

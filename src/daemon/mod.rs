@@ -18,6 +18,7 @@ pub mod log;
 mod metrics;
 mod overview;
 mod ownership;
+mod replica;
 mod server;
 mod supervisor;
 mod watcher;
@@ -27,6 +28,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kube::config::Kubeconfig;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
@@ -36,7 +38,7 @@ use self::feed::Delivery;
 pub use self::feed::{Feed, Tracking};
 use self::metrics::Metrics;
 pub use self::overview::{Overview, Status};
-use self::ownership::Load;
+use self::replica::Load;
 use self::supervisor::Supervisor;
 use self::webhook::Webhooks;
 use crate::cluster::{Cluster, Connection};
@@ -64,6 +66,8 @@ struct Shared {
     interval: Duration,
     connection: Connection,
     own_context: Option<String>,
+    /// The current context at the start. `kubectl config use-context` must not move an environment.
+    default_context: Option<String>,
     /// Asks for a fetch. It holds at most one request, which is what merges a burst.
     cue: Arc<Notify>,
     deliveries: watch::Sender<Option<Delivery>>,
@@ -76,8 +80,14 @@ struct Shared {
 impl Shared {
     async fn connect(&self, target: &Target) -> Result<Cluster> {
         let context = target.context.as_deref().filter(|_| target.context != self.own_context);
-        self.connection.open(context).await
+        self.connection.open(context.or(self.default_context.as_deref())).await
     }
+}
+
+fn current_context(connection: &Connection) -> Option<String> {
+    let kubeconfig =
+        connection.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+    kubeconfig.ok()?.current_context.filter(|name| !name.is_empty())
 }
 
 /// The pause before the next try, after so many earlier ones. The interval caps it too.
@@ -100,6 +110,7 @@ pub async fn run(settings: Settings) -> Result<()> {
     tracing::info!(url, repository, webhooks = takes_webhooks, "listening");
     let shared = Arc::new(Shared {
         interval,
+        default_context: current_context(&connection),
         connection,
         own_context,
         cue: Arc::default(),

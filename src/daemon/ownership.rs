@@ -3,8 +3,7 @@
 //! This only shares out the work. What keeps two writers apart is the sync Lease, so a moment
 //! with two owners does no harm. Replicas talk through two annotations on the owner Lease.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::coordination::v1 as api;
@@ -16,9 +15,9 @@ use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Shared;
+use super::{Shared, replica};
 use crate::cluster::lease::{DURATION, Lease, RENEWAL};
-use crate::cluster::{Cluster, Resource};
+use crate::cluster::{Cluster, Failure, Resource};
 use crate::error::Error;
 use crate::json::Digest;
 
@@ -34,28 +33,6 @@ pub enum Role {
     /// With the owner's name.
     Standby(String),
     Unreachable(Error),
-}
-
-/// How many environments this replica owns.
-#[derive(Default)]
-pub struct Load {
-    owned: AtomicUsize,
-    last_shed: Mutex<Option<Instant>>,
-}
-
-impl Load {
-    fn get(&self) -> usize {
-        self.owned.load(Ordering::Relaxed)
-    }
-
-    /// Whether to give up an environment. One at a time, so the standby can tell its new load.
-    fn sheds_to(&self, standby: usize) -> bool {
-        let mut last = self.last_shed.lock().unwrap_or_else(PoisonError::into_inner);
-        let sheds = self.get() > standby.saturating_add(1)
-            && last.is_none_or(|last| last.elapsed() > RENEWAL);
-        *last = sheds.then(Instant::now).or(*last);
-        sheds
-    }
 }
 
 /// A claim to one environment, kept up in the background until it is resigned or dropped.
@@ -163,8 +140,19 @@ impl Candidate {
         self.lease.release().await;
     }
 
+    /// After a crash and a restart, there is no need to wait for the old Lease to expire.
+    async fn acquire(&mut self) -> Result<bool, Failure> {
+        let is_acquired = self.lease.try_acquire().await?;
+        let is_start = *self.roles.borrow() == Role::Undecided;
+        if is_acquired || !is_start || !self.lease.holder().is_some_and(replica::is_predecessor) {
+            return Ok(is_acquired);
+        }
+        self.patch(&json!({"spec": {"holderIdentity": null}})).await;
+        self.lease.try_acquire().await
+    }
+
     async fn contend(&mut self) {
-        let role = match self.lease.try_acquire().await {
+        let role = match self.acquire().await {
             Ok(true) => {
                 if *self.roles.borrow() != Role::Owner {
                     self.clear_standby_load().await;
@@ -187,8 +175,8 @@ impl Candidate {
     fn assume(&self, role: Role) {
         let before = self.roles.borrow().clone();
         match (before == Role::Owner, role == Role::Owner) {
-            (false, true) => drop(self.shared.load.owned.fetch_add(1, Ordering::Relaxed)),
-            (true, false) => drop(self.shared.load.owned.fetch_sub(1, Ordering::Relaxed)),
+            (false, true) => self.shared.load.gain(),
+            (true, false) => self.shared.load.lose(),
             _ => {}
         }
         // What a standby fetched may be an interval old.
@@ -204,7 +192,8 @@ impl Candidate {
     fn notice(&mut self, lease: api::Lease) -> bool {
         if lease.name_any() != self.name {
             let earlier = std::mem::replace(&mut self.syncer, holder(&lease).map(String::from));
-            if self.syncer.is_none() && earlier.is_some_and(|syncer| !self.is_this_process(&syncer))
+            if self.syncer.is_none()
+                && earlier.is_some_and(|syncer| !replica::is_this_process(&syncer))
             {
                 self.outside_sync.notify_one();
             }
@@ -219,12 +208,6 @@ impl Candidate {
         }
         self.seen = lease;
         holder(&self.seen).is_none()
-    }
-
-    /// An identity is a host, a process and a random part, with slashes between.
-    fn is_this_process(&self, identity: &str) -> bool {
-        let process = |identity: &str| identity.rsplit_once('/').map(|(start, _)| start.to_owned());
-        !self.lease.is_held() || self.lease.holder().and_then(process) == process(identity)
     }
 
     fn mark(&self) -> Option<Digest> {
@@ -268,14 +251,17 @@ impl Candidate {
         }
     }
 
-    /// If this fails, the owner still fetches at its interval.
     async fn annotate(&self, notes: Value) {
+        self.patch(&json!({"metadata": {"annotations": notes}})).await;
+    }
+
+    /// A failure only costs time: the Lease still expires, and its owner fetches at each interval.
+    async fn patch(&self, patch: &Value) {
         let leases = Resource::regular("coordination.k8s.io/v1", "Lease");
-        let patch = json!({"metadata": {"annotations": notes}});
         if let Err(failure) =
-            self.cluster.patch(&leases, &self.namespace, &self.name, &patch, false).await
+            self.cluster.patch(&leases, &self.namespace, &self.name, patch, false).await
         {
-            tracing::debug!("cannot leave a note for other replicas: {}", failure.error);
+            tracing::debug!("cannot amend the owner Lease: {}", failure.error);
         }
     }
 }

@@ -74,7 +74,7 @@ pub async fn receive(State(hooks): State<Arc<Webhooks>>, headers: HeaderMap, bod
 fn judge(secret: &str, headers: &HeaderMap, body: &[u8]) -> Result<(), Answer> {
     if !is_authentic(secret, headers, body) {
         Err(UNSIGNED)
-    } else if !is_whole(body) {
+    } else if !body.is_empty() && !is_whole(body) {
         Err(MALFORMED)
     } else {
         Ok(())
@@ -150,7 +150,7 @@ mod tests {
 
     #[test]
     fn each_forge_needs_the_secret() {
-        for body in [PUSH, b"payload=%7B%22ref%22%3A+%22main%22%7D"] {
+        for body in [PUSH, b"", b"payload=%7B%22ref%22%3A+%22main%22%7D"] {
             for headers in deliveries("right", body) {
                 assert_eq!(judge("right", &headers, body), Ok(()));
                 assert_eq!(judge("righ", &headers, body), Err(UNSIGNED));
@@ -180,7 +180,7 @@ mod tests {
 
     #[test]
     fn a_body_cut_anywhere_is_refused() {
-        for body in (0..PUSH.len()).map(|end| &PUSH[..end]) {
+        for body in (1..PUSH.len()).map(|end| &PUSH[..end]) {
             for headers in deliveries("right", body) {
                 assert_eq!(judge("right", &headers, body), Err(MALFORMED));
             }

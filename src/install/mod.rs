@@ -9,6 +9,7 @@ use crate::daemon::GRACE;
 use crate::json::Digest;
 use crate::source::secret;
 
+pub const REPOSITORY: &str = "RAYFORM_REPO";
 const PORT: u16 = 8080;
 const SECRETS: &str = "/etc/rayform/secrets";
 const TRUST: &str = "/etc/rayform/trust";
@@ -22,7 +23,9 @@ pub struct Installation {
     pub creates_namespace: bool,
     pub image: String,
     pub replicas: u32,
-    /// What follows `rayform daemon`.
+    /// With none, the pod takes it from the Secret's key [`REPOSITORY`].
+    pub repository: Option<String>,
+    /// The daemon's other flags.
     pub flags: Vec<String>,
     /// The text of a `--signers` file.
     pub signers: Option<String>,
@@ -109,7 +112,16 @@ impl Installation {
     fn pod(&self) -> Value {
         let mut args = vec!["daemon".to_owned(), format!("--listen=0.0.0.0:{PORT}")];
         // Kubernetes expands `$(NAME)` in arguments, and `$$` to `$`.
-        args.extend(self.flags.iter().map(|flag| flag.replace('$', "$$")));
+        let literal = |text: &String| text.replace('$', "$$");
+        let mut env = vec![json!({"name": secret::FOLDER, "value": SECRETS})];
+        if let Some(url) = &self.repository {
+            args.push(format!("--repo={}", literal(url)));
+        } else {
+            args.push(format!("--repo=$({REPOSITORY})"));
+            let key = json!({"secretKeyRef": {"name": self.name, "key": REPOSITORY}});
+            env.push(json!({"name": REPOSITORY, "valueFrom": key}));
+        }
+        args.extend(self.flags.iter().map(literal));
         let mut volumes = vec![
             ("/tmp", json!({"name": "cache", "emptyDir": {}})),
             (
@@ -138,7 +150,7 @@ impl Installation {
                 "name": "rayform",
                 "image": self.image,
                 "args": args,
-                "env": [{"name": secret::FOLDER, "value": SECRETS}],
+                "env": env,
                 "ports": [{"name": "http", "containerPort": PORT}],
                 "livenessProbe": probe("/healthz"),
                 "readinessProbe": probe("/readyz"),

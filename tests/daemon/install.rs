@@ -111,7 +111,10 @@ fn the_pod_meets_the_restricted_standard() {
 #[test]
 fn the_remote_is_the_clones_and_one_installation_serves_one_cluster() {
     let (lab, _) = served("kueue");
-    lab.repo.rayform("install").exits(2).says("--repo");
+    let list = lab.repo.rayform("install -o json").success().says("give --repo").json();
+    assert_eq!(container(&list)["args"][2], "--repo=$(RAYFORM_REPO)");
+    assert_eq!(container(&list)["env"][1]["valueFrom"]["secretKeyRef"]["key"], "RAYFORM_REPO");
+    lab.repo.rayform("install --repo /srv/ml").success().says("--repo=/srv/ml").says("mount it");
     lab.repo.git("remote add origin git@git.example:acme/ml.git");
     lab.repo.rayform("install").success().says("name: rayform-system").says("kind: ClusterRole");
     lab.repo.rayform("install --no-cluster-queues").success().never_says("kind: ClusterRole");

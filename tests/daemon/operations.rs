@@ -84,7 +84,12 @@ fn commits_get_a_status() {
     for (forge, path, failure) in
         [("github", "repos/repo", "failure"), ("gitlab", "projects/repo", "failed")]
     {
-        let ((lab, server), api) = (served("none"), Receiver::answering(&[]));
+        let busy: &[&str] = if forge == "github" {
+            &["403 Forbidden\r\nRetry-After: 1"]
+        } else {
+            &["409 Conflict"]
+        };
+        let ((lab, server), api) = (served("none"), Receiver::answering(busy));
         let flags =
             format!("--repo {} --commit-status {forge} --forge-api {}/api/", server.url(), api.url);
         lab.run(&mut Daemon::command(&lab, &flags)).exits(2).says("RAYFORM_FORGE_TOKEN");
@@ -93,7 +98,10 @@ fn commits_get_a_status() {
         let success =
             json!({"state": "success", "context": "rayform/test", "description": "in sync"});
         let start = statuses(lab.repo.git("rev-parse HEAD"));
-        assert_eq!(api.next(), (start, format!("Bearer {TOKEN}"), success));
+        let expected = (start, format!("Bearer {TOKEN}"), success);
+        for _refused_and_repeated in 0..2 {
+            assert_eq!(api.next(), expected);
+        }
 
         let bad = lab.repo.append("environments/test.yaml", "varz: {}").commit("Break");
         daemon.webhook();

@@ -189,3 +189,21 @@ fn a_schedule_wakes_the_daemon() {
     let _daemon = Daemon::following(&lab, &server);
     wait_until("the first tick", || !lab.ns.names("RayJob").is_empty());
 }
+
+#[test]
+fn a_local_remote_is_followed_on_its_first_branch_with_no_home() {
+    let (lab, _) = served("none");
+    let (start, second) = (lab.repo.git("rev-parse HEAD"), add(&lab, "second"));
+    let flags = format!("--repo {} --interval 1h", lab.repo.path().display());
+    let mut daemon = Daemon::start(Daemon::command(&lab, &flags).env_remove("HOME"));
+    daemon.says_of(&second, "in sync");
+
+    // The commit that is taken back lives on in a branch, which is even checked out.
+    lab.repo.git("checkout -qb draft");
+    add(&lab, "draft");
+    lab.repo.git(&format!("branch -f main {start}"));
+    assert_eq!(daemon.post(SECRET, ""), 202);
+    daemon.says_of(&start, "in sync");
+    lab.ns.wait_gone("RayCluster", "second");
+    assert_eq!(lab.ns.names("RayCluster"), ["first"]);
+}

@@ -201,3 +201,42 @@ fn only_signed_commits_and_the_protected_policy_are_deployed() {
     daemon.webhook();
     appears(&lab, "RayCluster", "wide");
 }
+
+#[test]
+fn a_restart_after_a_crash_takes_over_at_once_and_clears_the_old_cache() {
+    let (lab, server) = served("none");
+    lab.repo.write("../rayform-git-notes/mine", "not a cache");
+    let caches = || {
+        let find = ".. -maxdepth 1 -name 'rayform-git-*' ! -name '*-notes' -printf '%m '";
+        checked(&mut lab.repo.program("find", find))
+    };
+    let mut daemon = Daemon::following(&lab, &server);
+    daemon.says("in sync");
+    lab.run(lab.command("render --repo").arg(server.url()).env("TMPDIR", lab.repo.home()))
+        .success();
+    assert_eq!(caches().trim(), "700");
+    daemon.running.kill();
+
+    let mut daemon = Daemon::following(&lab, &server);
+    daemon.says("in sync");
+    assert_eq!(caches().trim(), "700");
+    assert_eq!(lab.repo.read("../rayform-git-notes/mine"), "not a cache");
+    daemon.running.stop().success().never_says("standing by");
+}
+
+#[test]
+fn switching_the_current_context_moves_no_environment() {
+    let (lab, server) = served("none");
+    let mut daemon = Daemon::following(&lab, &server);
+    daemon.says("in sync");
+    let file = lab.proxy.kubeconfig();
+    let kubeconfig = std::fs::read_to_string(&file).unwrap();
+    let switched = kubeconfig.replace(r#""current-context":"test""#, r#""current-context":"prod""#);
+    assert_ne!(switched, kubeconfig);
+    std::fs::write(file, switched).unwrap();
+
+    let later = Namespace::fresh(&lab.ns.api);
+    lab.repo.write("environments/later.yaml", format!("namespace: {}", later.name)).commit("More");
+    daemon.webhook();
+    wait_until("the new environment", || later.exists("RayCluster", "first"));
+}

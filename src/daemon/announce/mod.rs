@@ -16,6 +16,7 @@ use crate::{health, redact, source};
 
 const RETRIES: [Duration; 3] =
     [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(30)];
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
 /// How an environment stands after a pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,18 +101,25 @@ fn send(agent: &ureq::Agent, post: &Post) -> Result<()> {
         if let Some(token) = &post.token {
             request = request.header("Authorization", format!("Bearer {token}"));
         }
-        let (problem, passing) = match request.send_json(&post.body).map(|answer| answer.status()) {
-            Ok(status) if status.is_success() => return Ok(()),
-            Ok(status) => {
-                (format!("the server answered {status}"), status.is_server_error() || status == 429)
-            }
-            Err(error) => (error.to_string(), true),
+        let (problem, wait) = match request.send_json(&post.body) {
+            Ok(answer) if answer.status().is_success() => return Ok(()),
+            Ok(answer) => (format!("the server answered {}", answer.status()), least_wait(&answer)),
+            Err(error) => (error.to_string(), Some(Duration::ZERO)),
         };
-        match pauses.next().filter(|_| passing) {
-            Some(pause) => std::thread::sleep(*pause),
+        match pauses.next().zip(wait) {
+            Some((pause, wait)) => std::thread::sleep(wait.clamp(*pause, LONGEST_PAUSE)),
             None => return Err(Error::new(problem)),
         }
     }
+}
+
+/// `None` if trying again cannot help. GitHub throttles with a 403 that says how long to wait,
+/// and GitLab answers 409 while another status of the commit is being set.
+fn least_wait<T>(answer: &http::Response<T>) -> Option<Duration> {
+    let asked = answer.headers().get(http::header::RETRY_AFTER);
+    let asked = asked.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+    let passes = matches!(answer.status().as_u16(), 408 | 409 | 429 | 500..);
+    asked.map(Duration::from_secs).or(passes.then_some(Duration::ZERO))
 }
 
 fn agent(roots: Option<RootCerts>) -> ureq::Agent {

@@ -1,16 +1,14 @@
-//! What git knows of a source: its commit, its order, its identity and its approvals.
+//! What git knows of a source: its commit, its ancestors and its identity.
 
 use std::sync::Arc;
 
-use git2::{Oid, Repository, Sort, StatusOptions};
+use git2::{Oid, Repository, StatusOptions};
 
 use super::files::is_dropping;
 use super::git::Git;
 use super::open::{files_at, no_revision};
-use super::{Address, Identity, Order, Remote, Revision, Source};
+use super::{Address, Identity, Remote, Revision, Source};
 use crate::error::Result;
-
-const APPROVAL: &str = "Rayform-Approve";
 
 /// A commit in its repository.
 #[derive(Clone)]
@@ -41,13 +39,6 @@ impl Source {
                 author: text(commit.author().name_bytes()),
             })
         })
-    }
-
-    /// How this revision stands to a recorded commit. Unless it is the same or provably newer,
-    /// the remote is asked for its tip: what was fetched earlier may have been overtaken since.
-    pub fn order(&self, recorded: &str) -> Order {
-        let order = self.history().and_then(|found| found.map(|h| h.order(recorded)).transpose());
-        order.ok().flatten().unwrap_or(Order::Unproved { tip: false })
     }
 
     /// This commit, its first parent, and so on, as far as the repository has them.
@@ -82,34 +73,6 @@ impl Source {
     pub fn address(&self) -> Option<Address> {
         self.history().ok()??.address()
     }
-
-    /// The commits after `since` that approve changes to an environment, oldest first, each
-    /// with its first parent. If `since` is unknown here, only this revision's commit counts.
-    pub fn approvals(
-        &self,
-        since: Option<&str>,
-        environment: &str,
-    ) -> Result<Vec<(String, Option<String>)>> {
-        let Some(History { git, head, .. }) = self.history()? else { return Ok(Vec::new()) };
-        let since = since.and_then(|hash| git.commit(hash));
-        let mut found = git.with(|repository| {
-            let mut found = Vec::new();
-            for id in commits(repository, since, head)? {
-                let commit = repository.find_commit(id)?;
-                if approves(commit.message_bytes(), environment) {
-                    found.push((id, commit.parent_ids().next()));
-                }
-            }
-            Ok(found)
-        })?;
-        if let Some(signers) = &self.signers {
-            found.retain(|(id, _)| signers.verify(&git, *id).is_ok());
-        }
-        Ok(found
-            .iter()
-            .map(|(id, parent)| (id.to_string(), parent.map(|p| p.to_string())))
-            .collect())
-    }
 }
 
 impl History {
@@ -118,64 +81,6 @@ impl History {
             return Ok(Self { head, reference, ..self.clone() });
         }
         self.remote.as_ref().ok_or_else(|| no_revision(rev))?.search(rev, &self.folder)
-    }
-
-    fn order(&self, recorded: &str) -> Result<Order> {
-        let is_followed = self.remote.as_ref().is_some_and(|remote| remote.is_followed);
-        // An old tag or branch was fetched alone, without the commits that came after it.
-        let fetch = || self.remote.as_ref().filter(|_| !is_followed)?.search(recorded, "").ok();
-        let known = || self.git.commit(recorded);
-        let recorded = known().or_else(|| fetch().and_then(|_| known()));
-        let descends = |a, b| self.git.with(|repository| repository.graph_descendant_of(a, b));
-        let older = match recorded {
-            Some(recorded) if recorded == self.head => return Ok(Order::Same),
-            Some(recorded) if descends(self.head, recorded)? => return Ok(Order::Newer),
-            Some(recorded) => descends(recorded, self.head)?,
-            None => false,
-        };
-        let elsewhere = recorded.map_or(Ok(false), |commit| self.is_on_another_branch(commit))?;
-        // A clone that is behind is out of date, but the remote itself may have been wound back.
-        // If the newer commit lives on in another branch, that counts only for the deployed one.
-        let is_deployed = |remote: &Remote| {
-            !elsewhere || is_followed || remote.tip("HEAD").is_ok_and(|tip| tip == self.head)
-        };
-        if older && !self.remote.as_ref().is_some_and(is_deployed) {
-            return Ok(Order::Older);
-        }
-        let tip = self.is_tip(elsewhere).unwrap_or(false);
-        // A branch that was fetched and has moved since: someone may have deployed its new tip.
-        let overtaken = self.remote.is_some() && self.reference.is_some();
-        Ok(if !tip && (older || overtaken) { Order::Older } else { Order::Unproved { tip } })
-    }
-
-    /// A clone may have any branch checked out. If the recorded commit is on another one, only
-    /// the remote's default branch counts as the deployed one.
-    fn is_tip(&self, is_recorded_elsewhere: bool) -> Result<bool> {
-        let reference = self.reference.as_deref();
-        if let Some(remote) = &self.remote {
-            return Ok(remote.tip(reference.unwrap_or("HEAD"))? == self.head);
-        }
-        let branch = reference.and_then(branch_name).filter(|_| !is_recorded_elsewhere);
-        match self.git.with(|repository| Ok(Remote::of_clone(repository)))? {
-            Some(origin) => Ok(origin.tip(branch.unwrap_or("HEAD"))? == self.head),
-            None => Ok(branch.is_some()),
-        }
-    }
-
-    fn is_on_another_branch(&self, commit: Oid) -> Result<bool> {
-        let own = self.reference.as_deref().and_then(branch_name);
-        self.git.with(|repository| {
-            let mut walk = repository.revwalk()?;
-            walk.push(commit)?;
-            for reference in repository.references()? {
-                let reference = reference?;
-                let name = reference.name().ok().and_then(branch_name);
-                if let Some(tip) = reference.target().filter(|_| name.is_some() && name != own) {
-                    walk.hide(tip)?;
-                }
-            }
-            Ok(walk.next().is_none())
-        })
     }
 
     fn is(&self, recorded: &Identity) -> bool {
@@ -218,12 +123,6 @@ impl History {
     }
 }
 
-/// `main`, for both `refs/heads/main` and `refs/remotes/origin/main`.
-fn branch_name(reference: &str) -> Option<&str> {
-    let tracking = || Some(reference.strip_prefix("refs/remotes/")?.split_once('/')?.1);
-    reference.strip_prefix("refs/heads/").or_else(tracking)
-}
-
 fn is_dirty(repository: &Repository, folder: &str) -> Result<bool, git2::Error> {
     let mut options = StatusOptions::new();
     options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true);
@@ -235,28 +134,4 @@ fn is_dirty(repository: &Repository, folder: &str) -> Result<bool, git2::Error> 
         let path = change.path_bytes().get(folder.len()..).unwrap_or_default();
         !String::from_utf8_lossy(path).split('/').any(is_dropping)
     }))
-}
-
-fn commits(
-    repository: &Repository,
-    since: Option<Oid>,
-    head: Oid,
-) -> Result<Vec<Oid>, git2::Error> {
-    let Some(since) = since else { return Ok(vec![head]) };
-    let mut walk = repository.revwalk()?;
-    walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
-    walk.push(head)?;
-    walk.hide(since)?;
-    walk.collect()
-}
-
-fn approves(message: &[u8], environment: &str) -> bool {
-    git2::message_trailers_bytes(message).is_ok_and(|trailers| {
-        trailers.iter().any(|(key, value)| {
-            key.eq_ignore_ascii_case(APPROVAL.as_bytes())
-                && value
-                    .split(|byte| *byte == b',' || byte.is_ascii_whitespace())
-                    .any(|name| name == environment.as_bytes())
-        })
-    })
 }

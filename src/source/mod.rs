@@ -1,5 +1,6 @@
 //! Where a repository's files come from: a folder, or a commit read with no checkout.
 
+mod approvals;
 mod commit;
 mod files;
 mod folder;
@@ -8,6 +9,7 @@ mod history;
 mod index;
 mod memory;
 mod open;
+mod order;
 mod protected;
 mod remote;
 mod scratch;

@@ -143,17 +143,12 @@ impl Source {
         };
         let source = verified(self)?;
         Ok(match policy {
-            Some(policy) => source.with_policy(&verified(policy)?),
+            Some(policy) => source.under(verified(policy)?.tree),
             None => source,
         })
     }
 
-    /// Takes rayform.yaml, environments/ and templates/ from another source.
-    #[must_use]
-    pub fn with_policy(self, policy: &Self) -> Self {
-        self.under(policy.tree.clone())
-    }
-
+    /// Takes rayform.yaml, environments/ and templates/ from another tree.
     fn under(self, policy: Arc<dyn Tree>) -> Self {
         let tree = Arc::new(Protected { policy: policy.clone(), rest: self.tree });
         Self { tree, policy: Some(policy), ..self }

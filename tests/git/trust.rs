@@ -72,7 +72,7 @@ fn policy_comes_from_the_protected_branch_alone() {
     repo.git("tag policy");
     repo.commit("More");
     let source = open(&repo, Some("main"));
-    let source = source.clone().with_policy(&source.at("policy").unwrap());
+    let source = source.clone().guarded(Some(source.at("policy").unwrap()), None).unwrap();
     for source in [source.at("main~1").unwrap(), source] {
         let tree = source.tree();
         assert_eq!(text(tree, "workloads/../environments/test.yaml").unwrap(), "namespace: ml\n");

@@ -83,7 +83,9 @@ fn follow(
     name: &str,
 ) -> impl Stream<Item = api::Lease> + use<> {
     let leases = Api::namespaced(cluster.client().clone(), namespace);
-    let events = watcher(leases, Config::default().fields(&format!("metadata.name={name}")));
+    // kube takes a silent watch for dead only after this many seconds; by default, five minutes.
+    let events =
+        watcher(leases, Config::default().timeout(50).fields(&format!("metadata.name={name}")));
     events.default_backoff().applied_objects().filter_map(async |lease| lease.ok())
 }
 

@@ -13,6 +13,8 @@ pub const REPOSITORY: &str = "RAYFORM_REPO";
 const PORT: u16 = 8080;
 const SECRETS: &str = "/etc/rayform/secrets";
 const TRUST: &str = "/etc/rayform/trust";
+/// Under the image's `HOME`.
+const DOT_SSH: &str = "/home/nonroot/.ssh";
 /// The image's own user.
 const USER: u32 = 65532;
 
@@ -129,6 +131,10 @@ impl Installation {
                 json!({"name": "secrets", "secret": {"secretName": self.name, "optional": true}}),
             ),
         ];
+        // libgit2 asks a server for the kind of host key that is listed here, and looks nowhere else.
+        let items = [json!({"key": "RAYFORM_GIT_KNOWN_HOSTS", "path": "known_hosts"})];
+        let hosts = json!({"secretName": self.name, "optional": true, "items": items});
+        volumes.push((DOT_SSH, json!({"name": "hosts", "secret": hosts})));
         if self.signers.is_some() {
             args.push(format!("--signers={TRUST}/signers"));
             volumes.push((TRUST, json!({"name": "trust", "configMap": {"name": self.name}})));

@@ -105,6 +105,10 @@ fn the_pod_meets_the_restricted_standard() {
     assert!(of_kind(&list, "ClusterRole").is_empty() && of_kind(&list, "Namespace").is_empty());
     items(&list["items"]).iter().for_each(|object| drop(lab.ns.create(object.clone())));
     let spec = &of_kind(&list, "Deployment")[0]["spec"]["template"]["spec"];
+    let dockerfile = include_str!("../../Dockerfile");
+    let home = dockerfile.lines().find_map(|line| line.strip_prefix("ENV HOME=")).unwrap();
+    let hosts = json!({"name": "hosts", "mountPath": format!("{home}/.ssh")});
+    assert!(items(&container(&list)["volumeMounts"]).contains(&hosts));
     lab.ns.create(json!({"kind": "Pod", "metadata": {"name": "daemon"}, "spec": spec}));
 }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::{Daemon, Receiver, SECRET, logs, served};
-use crate::server::Mode;
+use crate::server::{Mode, Server};
 use crate::support::wait_until;
 
 const TOKEN: &str = "marker-token-9be0";
@@ -77,6 +77,24 @@ fn a_chat_hears_of_failures_holds_and_recovery_once() {
     server.set(Mode::Down);
     daemon.webhook();
     hears(&["cannot fetch"]);
+}
+
+#[test]
+fn a_secret_that_is_made_after_the_start_takes_effect() {
+    let (lab, _) = served("none");
+    let ((server, authority), chat) = (Server::with_tls(&lab.repo), Receiver::answering(&[]));
+    let mut command = Daemon::command(&lab, &format!("--repo {} --interval 1h", server.url()));
+    let mut daemon = Daemon::start(command.env("RAYFORM_SECRETS_DIR", "../secrets"));
+    daemon.says("RAYFORM_GIT_CA_FILE");
+    lab.repo.write("../secrets/new", std::fs::read(authority).unwrap());
+    let secrets = lab.repo.home().join("secrets");
+    std::fs::rename(secrets.join("new"), secrets.join("RAYFORM_GIT_CA_FILE")).unwrap();
+    daemon.says("in sync");
+
+    lab.repo.write("../secrets/RAYFORM_NOTIFY_URL", &chat.url);
+    lab.repo.append("rayform.yaml", "varz: {}").commit("Break");
+    daemon.webhook();
+    wait_until("the failure to be told", || chat.next().2["text"].to_string().contains("varz"));
 }
 
 #[test]

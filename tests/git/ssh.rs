@@ -25,11 +25,13 @@ impl Sshd {
     fn of(repo: &Repo) -> Self {
         let (home, port) = (repo.home().display(), free_port());
         key(repo, "host", "-t ed25519");
+        // A client prefers this kind, unless it knows only the other.
+        key(repo, "unlisted", "-t ecdsa");
         let allowed = key(repo, "user", "-t ed25519") + &key(repo, "locked", "-t rsa -N open");
         repo.write("../authorized", allowed).write(
             "../sshd_config",
             format!(
-                "ListenAddress 127.0.0.1:{port}\nHostKey {home}/host\nPidFile none\n\
+                "ListenAddress 127.0.0.1:{port}\nHostKey {home}/host\nHostKey {home}/unlisted\nPidFile none\n\
                  AuthorizedKeysFile {home}/authorized\nStrictModes no\nUsePAM no\n\
                  PasswordAuthentication no\nKbdInteractiveAuthentication no\n\
                  SetEnv HOME={home}\n"

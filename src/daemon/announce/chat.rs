@@ -24,9 +24,9 @@ pub fn is_news(before: Option<&Notice>, now: &Notice) -> bool {
     before.standing != now.standing || now.details.iter().any(|line| !before.details.contains(line))
 }
 
-pub fn post(notice: &Notice) -> Result<Post> {
-    let url = url()?.ok_or_else(|| Error::new("RAYFORM_NOTIFY_URL is empty now"))?;
-    Ok(Post { url, token: None, body: message(notice) })
+/// `None` while there is no URL. A pod's Secret may be made after the pod has started.
+pub fn post(notice: &Notice) -> Result<Option<Post>> {
+    Ok(url()?.map(|url| Post { url, token: None, body: message(notice) }))
 }
 
 fn message(notice: &Notice) -> Value {

@@ -40,16 +40,17 @@ pub enum Standing {
 
 /// Sends from threads of its own, so that a slow receiver delays neither a sync nor the other.
 pub struct Announcer {
-    chat: Option<SyncSender<Notice>>,
+    chat: SyncSender<Notice>,
     forge: Option<SyncSender<Notice>>,
 }
 
 impl Announcer {
     pub fn start(forge: Option<Forge>) -> Result<Self> {
-        let chat = chat::url()?.map(|_| sender("send a notification", agent(None), chat::post));
+        chat::url()?;
+        let chat = sender("send a notification", agent(None), chat::post);
         let forge = forge.map(|forge| -> Result<_> {
             let agent = agent(private_roots()?);
-            Ok(sender("set the commit's status", agent, move |notice| forge.post(notice)))
+            Ok(sender("set the commit's status", agent, move |notice| forge.post(notice).map(Some)))
         });
         Ok(Self { chat, forge: forge.transpose()? })
     }
@@ -57,16 +58,16 @@ impl Announcer {
     /// Passes on whatever is news to someone who was last told `before`.
     pub fn announce(&self, before: Option<&Notice>, now: &Notice) {
         if chat::is_news(before, now) {
-            enqueue(self.chat.as_ref(), now);
+            enqueue(&self.chat, now);
         }
-        if forge::is_news(before, now) {
-            enqueue(self.forge.as_ref(), now);
+        if let Some(forge) = self.forge.as_ref().filter(|_| forge::is_news(before, now)) {
+            enqueue(forge, now);
         }
     }
 }
 
-fn enqueue(queue: Option<&SyncSender<Notice>>, notice: &Notice) {
-    if queue.is_some_and(|queue| queue.try_send(notice.clone()).is_err()) {
+fn enqueue(queue: &SyncSender<Notice>, notice: &Notice) {
+    if queue.try_send(notice.clone()).is_err() {
         tracing::warn!(environment = notice.environment, "too many notices wait: one is dropped");
     }
 }
@@ -81,12 +82,14 @@ struct Post {
 fn sender(
     attempt: &'static str,
     agent: ureq::Agent,
-    post: impl Fn(&Notice) -> Result<Post> + Send + 'static,
+    post: impl Fn(&Notice) -> Result<Option<Post>> + Send + 'static,
 ) -> SyncSender<Notice> {
     let (queue, notices) = mpsc::sync_channel::<Notice>(256);
     std::thread::spawn(move || {
         for notice in notices {
-            if let Err(error) = post(&notice).and_then(|post| send(&agent, &post)) {
+            if let Err(error) =
+                post(&notice).and_then(|post| post.map_or(Ok(()), |post| send(&agent, &post)))
+            {
                 tracing::warn!(environment = notice.environment, "cannot {attempt}: {error}");
             }
         }

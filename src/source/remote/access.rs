@@ -109,9 +109,10 @@ pub fn authority() -> Option<PathBuf> {
 /// Adds the private authority to those of the system.
 pub fn trust_authority() -> Result<()> {
     static TRUSTED: OnceLock<Result<()>> = OnceLock::new();
+    // A pod's Secret may be made after the pod has started.
+    let Some(file) = authority() else { return Ok(()) };
     let trust = || {
-        let Some(file) = authority() else { return Ok(()) };
-        // SAFETY: this changes libgit2's TLS context, and every fetch waits for this `OnceLock`.
+        // SAFETY: this only adds to the store of libgit2's TLS context, which OpenSSL locks.
         #[allow(unsafe_code)]
         let loaded = unsafe { git2::opts::set_ssl_cert_file(&file) };
         loaded.map_err(plain).context(|| format!("cannot use the CA file {}", file.display()))

@@ -88,7 +88,11 @@ pub fn check(
 }
 
 fn priority(name: &str, policy: &Policy) -> Option<i32> {
-    policy.priorities.get(name).copied().or_else(|| name.parse().ok())
+    // Work with no priority has 0. A policy's own scale is never mixed with this one.
+    let usual = [("low", -10), ("normal", 0), ("medium", 0), ("high", 10)];
+    let usual = usual.iter().find(|(word, _)| *word == name && policy.priorities.is_empty());
+    let number = policy.priorities.get(name).or(usual.map(|(_, number)| number));
+    number.copied().or_else(|| name.parse().ok())
 }
 
 /// InstaScale pairs types with pod sets by position, so either all have one or none has.

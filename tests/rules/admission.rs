@@ -121,7 +121,12 @@ fn mcad_counts_the_submitter_and_every_host() {
 
 #[test]
 fn mcad_needs_a_number_for_a_priority() {
-    judge(job(), "{admission: mcad, priority: high}").refused("policy.priorities: {high: 10}");
+    assert_eq!(
+        judge(job(), "{admission: mcad, priority: high}").accepted()["spec"]["priority"],
+        10
+    );
+    judge(job(), "{admission: mcad, priority: high, priorities: {low: 50}}")
+        .refused("policy.priorities: {high: 10}");
     let wrapper =
         judge(job(), "{admission: mcad, priority: high, priorities: {high: 9}}").accepted();
     assert_eq!(wrapper["spec"]["priority"], 9);

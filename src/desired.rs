@@ -94,7 +94,8 @@ impl Workload {
     /// are tied to it.
     pub fn content(&self) -> Digest {
         let run = self.lifecycle.run.as_deref().unwrap_or_default();
-        self.digest.and(self.own.as_str()).and(run)
+        let content = self.digest.and(self.own.as_str()).and(run);
+        self.lifecycle.picked.iter().fold(content, |sum, it| sum.and(it.place.0.to_le_bytes()))
     }
 
     /// The fixed `jobId` of a job on an existing cluster, which outlives the run.
@@ -128,12 +129,22 @@ pub struct Lifecycle {
     pub depends_on: Vec<Id>,
     /// The content-named ConfigMaps that hold its `files`. Each is a workload too.
     pub files: Vec<Id>,
+    /// Those of its own `files` whose path uses a variable.
+    pub picked: Vec<PickedFiles>,
     /// Set on a ConfigMap that was generated from `files`.
     pub generated: bool,
     /// The name of the definition that this is one point of.
     pub matrix: Option<String>,
     pub max_parallel: Option<usize>,
     pub schedule: Option<Schedule>,
+}
+
+/// New content in the same place is the workload's own edit; a new place is inherited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PickedFiles {
+    /// Of the mount path and the evaluated path in the repository.
+    pub place: Digest,
+    pub content: Digest,
 }
 
 /// When a change that disturbs running work takes effect.

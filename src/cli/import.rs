@@ -124,7 +124,15 @@ fn read(path: &Path, was_named: bool) -> Result<Vec<Value>> {
         false => fs::File::open(path).and_then(|mut file| file.read_to_string(&mut text)),
     }
     .context(attempt)?;
-    let nodes = yaml::read(Section::whole(&text), Origin::Workload).context(attempt)?;
+    let nodes = yaml::read(Section::whole(&text), Origin::Workload).map_err(|error| {
+        let hint = match text.contains("{{") {
+            true => Some(
+                "if this is a template, import its output: `helm template . | rayform import -`",
+            ),
+            false => error.hint,
+        };
+        Error { message: format!("{}: {error}", attempt()), hint: hint.map(Into::into) }
+    })?;
     let mut manifests = Vec::new();
     for node in nodes.iter().flat_map(render::manifest::documents) {
         let manifest = node.to_json();

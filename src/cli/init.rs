@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::args::Output;
 use super::{Exit, output, schema};
 use crate::diagnostic::Broken;
 use crate::error::{Context, Error, Result};
@@ -55,6 +56,8 @@ pub struct Args {
     /// Its LocalQueue
     #[arg(long, value_name = "NAME", required_if_eq("admission", "kueue"))]
     queue: Option<String>,
+    #[command(flatten)]
+    output: Output,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -91,6 +94,9 @@ pub fn run(args: Args) -> Result<Exit> {
         output::note(&format!("created {name}"));
     }
     schema::write_all(&root.join(SCHEMAS))?;
+    if args.output.is_json() {
+        output::json(&json!({"project": project, "files": Vec::from_iter(files.0.keys())}))?;
+    }
     output::note("\nNext: `rayform render` shows the manifests, and `rayform sync` applies them.");
     Ok(Exit::Fine)
 }

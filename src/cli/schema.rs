@@ -14,6 +14,9 @@ pub struct Args {
     /// Write all three schemas to this folder, as KIND.json
     #[arg(long, value_name = "DIR", conflicts_with = "kind")]
     out_dir: Option<PathBuf>,
+    /// Taken as by other commands, though a schema is always JSON
+    #[arg(short = 'o', long = "output", value_parser = ["json"], hide = true)]
+    _format: Option<String>,
 }
 
 pub fn run(args: Args) -> Result<Exit> {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::in_place::{InPlace, put};
 use super::meaning::{Place, digest, is_default};
-use crate::desired::Workload;
+use crate::desired::{PickedFiles, Workload};
 use crate::json::{Digest, items};
 use crate::ray::{self, RayKind};
 
@@ -59,6 +59,8 @@ pub struct Fingerprint {
     /// [`Workload::content`]. While that stands, so does the rest.
     pub content: Digest,
     own: Own,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    picked: Vec<PickedFiles>,
     pub rendered: Rendered,
 }
 
@@ -138,6 +140,7 @@ impl Fingerprint {
             version: VERSION,
             content: workload.content(),
             own: Own::of(workload, kind),
+            picked: workload.lifecycle.picked.clone(),
             rendered: Rendered::of(workload, kind),
         }
     }
@@ -158,8 +161,11 @@ impl Fingerprint {
         let moved = |has_moved: &dyn Fn(&Rendered) -> bool| {
             has_moved(&seen.rendered) && applied.is_none_or(has_moved)
         };
+        let files = self.picked.iter().any(|now| {
+            seen.picked.iter().any(|then| then.place == now.place && then.content != now.content)
+        });
         let inputs = (own.image != was.image && moved(&|then| then.image != now.image))
-            || (own.inputs != was.inputs && moved(&|then| then.inputs != now.inputs));
+            || ((own.inputs != was.inputs || files) && moved(&|then| then.inputs != now.inputs));
         let own_shape = if is_rigid { own.spec != was.spec } else { own.shape != was.shape };
         let shape = own_shape && moved(&|then| lacks_any(&now.shape, &then.shape));
         // Handing an input from one group to another changes neither set.
@@ -167,7 +173,7 @@ impl Fingerprint {
             && (now.image, now.inputs) == (seen.rendered.image, seen.rendered.inputs)
             && !lacks_any(&now.shape, &seen.rendered.shape);
         Edit {
-            spec: own.spec != was.spec && moved(&|then| then.spec != now.spec),
+            spec: (own.spec != was.spec || files) && moved(&|then| then.spec != now.spec),
             inputs,
             fixed: (inputs || shape || regrouped) && moved(&|then| now.needs_new_pods_since(then)),
         }

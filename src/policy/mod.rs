@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -39,7 +40,8 @@ pub struct Policy {
     pub kinds: Patterns,
     /// The most of each resource that one workload may hold at its largest.
     pub limits: BTreeMap<String, Quantity>,
-    /// The number that each priority name stands for under `mcad`.
+    /// The number that each priority name stands for under `mcad`. By default `low` is -10,
+    /// `normal` and `medium` are 0, and `high` is 10.
     pub priorities: BTreeMap<String, i32>,
     /// The releases that the cluster runs, if older than the newest that rayform knows.
     pub versions: Versions,
@@ -70,6 +72,8 @@ pub struct Match {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Allow {
+    #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "Patterns")]
     pub admission: Vec<Admission>,
     pub queue: Patterns,
     pub priority: Patterns,
@@ -175,13 +179,19 @@ impl Patterns {
 
 impl<'de> Deserialize<'de> for Patterns {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let words = match Value::deserialize(deserializer)? {
-            Value::Array(words) => words,
-            word => vec![word],
-        };
-        let words: Result<_, _> = words.into_iter().map(Word::try_from).collect();
-        words.map(Self).map_err(serde::de::Error::custom)
+        one_or_more(deserializer).map(Self)
     }
+}
+
+/// One item by itself stands for a list of it.
+fn one_or_more<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    let items = match Value::deserialize(deserializer)? {
+        Value::Array(items) => items,
+        item => vec![item],
+    };
+    serde_json::from_value(items.into()).map_err(serde::de::Error::custom)
 }
 
 impl fmt::Display for Word {

@@ -2,12 +2,14 @@
 
 use super::environment::{Environment, Shared};
 use super::expression::{OPEN, evaluate};
-use super::layers::{Layers, combine};
+use super::layers::{Layers, combine, merge};
+use super::presence::Presence;
 use super::problem::Problems;
 use super::shape::Shape;
 use super::{keys, matrix};
 use crate::id::Id;
 use crate::ray::RayKind;
+use crate::validate::names::is_dns_label;
 use crate::yaml::{Entry, Node, Origin, Place, Text};
 
 /// A document with its override and `--set`, before any expression is evaluated.
@@ -51,11 +53,11 @@ impl<'a> Draft<'a> {
         let kind = kind(document, problems)?;
         let overrides =
             Shape::Map(&Shape::Any).conform("overrides", &document["overrides"], problems);
-        for Entry { key, at, .. } in overrides.entries() {
-            check_environment(key, *at, environment, problems);
-        }
+        let is_job = kind == RayKind::Job;
+        let presence = Presence::read(&document["environments"], is_job, environment, problems);
+        presence.check_overrides(&overrides, problems);
         let overridden = overrides.entry(environment.name());
-        if !is_deployed(&document["environments"], kind == RayKind::Job, environment, problems) {
+        if !presence.is_here() {
             if let Some(Entry { key, at, .. }) = overridden.filter(|_| !problems.has_errors()) {
                 problems
                     .warning(*at, format!("this has no effect, as `environments` lacks `{key}`"));
@@ -139,7 +141,9 @@ impl<'a> Draft<'a> {
             let value = Shape::Text.conform(key, &value, problems);
             value.present().cloned().unwrap_or_else(|| Node::text(default).at(self.at))
         };
-        let mut name = header("name", &scope, self.stem);
+        let fitting =
+            if is_dns_label(self.stem) { self.stem.into() } else { matrix::slug(self.stem) };
+        let mut name = header("name", &scope, &fitting);
         let mut matrix = None;
         if !point.is_null() {
             let base = name.as_str().unwrap_or_default().to_owned();
@@ -155,6 +159,12 @@ impl<'a> Draft<'a> {
         *scope.slot("name") = name.clone();
         let namespace = header("namespace", &scope, &environment.target.namespace);
         *scope.slot("namespace") = namespace.clone();
+        if fitting != self.stem && unevaluated.entry("name").is_none() {
+            let message = format!("the file's name, `{}`, is not valid for a workload", self.stem);
+            problems
+                .error(self.at, message)
+                .hint(format!("rename the file, or add `name: {fitting}`"));
+        }
 
         let resolve = |shared: &Shared, problems: &mut Problems| {
             shared.resolve(&scope, |key| key != "matrix" && keys::applies(key, kind), problems)
@@ -187,6 +197,15 @@ impl Definition<'_> {
 
     pub fn keys(&self) -> Layers<'_> {
         Layers(self.layers.iter().collect())
+    }
+
+    /// Every key with its final value.
+    pub fn merged(&self) -> Node {
+        let mut merged = self.layers.iter().filter(|it| it.is_map()).fold(Node::default(), merge);
+        *merged.slot("kind") = Node::text(self.kind.as_str());
+        *merged.slot("name") = self.name.clone();
+        *merged.slot("namespace") = self.namespace.clone();
+        merged
     }
 
     /// The entry for a key, if it is the document that sets it.
@@ -248,45 +267,4 @@ fn kind(document: &Node, problems: &mut Problems) -> Option<RayKind> {
         return None;
     }
     RayKind::named(name)
-}
-
-/// Whether a workload with this value of `environments` belongs in `environment`.
-pub fn is_deployed(
-    listed: &Node,
-    is_job: bool,
-    environment: &Environment,
-    problems: &mut Problems,
-) -> bool {
-    let inherited =
-        || Layers(environment.defaults.iter().map(|it| &it.keys).collect()).get("environments");
-    let listed = listed.present().cloned().unwrap_or_else(inherited);
-    let listed = evaluate(&listed, &environment.scope, problems);
-    let listed = keys::ENVIRONMENTS.conform("environments", &listed, problems);
-    if listed.is_null() && is_job && environment.siblings.len() > 1 {
-        let hint = format!(
-            "add `environments: [{}]` or \"*\"; in a full manifest, the annotation `rayform.dev/environments`",
-            environment.siblings[0]
-        );
-        problems.missing(
-            Place::default(),
-            "a RayJob must say in which environments it runs",
-            &hint,
-        );
-    }
-    let mut is_listed = listed.is_null();
-    for item in listed.items() {
-        let name = item.as_str().unwrap_or_default();
-        is_listed |= name == "*" || name == environment.name();
-        if name != "*" && !item.is_null() {
-            check_environment(name, item.at, environment, problems);
-        }
-    }
-    is_listed
-}
-
-fn check_environment(name: &str, at: Place, environment: &Environment, problems: &mut Problems) {
-    let known = environment.siblings.iter().map(String::as_str);
-    if !known.clone().any(|known| known == name) {
-        problems.error(at, format!("there is no environment `{name}`")).suggest(name, known);
-    }
 }

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use serde_path_to_error::Segment;
 
 use super::expression::{evaluate, has_expressions, resolve_vars};
 use super::file::{File, Sources};
 use super::layers::{Layers, merge};
-use super::problem::{Problems, suggestion};
+use super::problem::Problems;
 use super::shape::{Key, Shape};
-use super::{Set, keys, time};
+use super::{Set, keys, policy, time};
 use crate::desired::{Target, Window};
-use crate::diagnostic::{Broken, Diagnostic, Finding};
+use crate::diagnostic::{Broken, Diagnostic};
 use crate::json::Digest;
 use crate::policy::Policy;
 use crate::validate::{self, names};
@@ -122,7 +121,7 @@ impl Environment {
         let profile = |name: &Text| (name.clone(), shared(profiles.under(name), keys::GROUP));
         let inputs = format!("{name} {siblings:?} {sets:?} {}", own.file.path);
         let mut environment = Self {
-            policy: policy(settings["policy"].clone(), problems),
+            policy: policy::read(settings["policy"].clone(), problems),
             target: target(&scope, &settings, problems),
             siblings: siblings.to_vec(),
             defaults: shared(layers.under("defaults"), keys::SHARED),
@@ -226,47 +225,4 @@ fn window(keys: &Node, problems: &mut Problems) -> Option<Window> {
     }
     let opens = time::schedule(&keys["schedule"], &keys["timeZone"], problems)?;
     Some(Window { opens, lasts: SignedDuration::from_secs(seconds? as i64) })
-}
-
-fn policy(mut keys: Node, problems: &mut Problems) -> Policy {
-    let mut is_whole = true;
-    while !keys.is_null() {
-        let error = match serde_path_to_error::deserialize::<_, Policy>(keys.to_json_as_typed()) {
-            Ok(policy) => {
-                for finding in policy.problems().into_iter().filter(|_| is_whole) {
-                    problems.finding(&keys, finding);
-                }
-                return policy;
-            }
-            Err(error) => error,
-        };
-        let step = |segment: &Segment| match segment {
-            Segment::Seq { index } => index.to_string(),
-            other => other.to_string(),
-        };
-        let steps: Vec<_> = error.path().iter().map(step).collect();
-        let pointer: String =
-            steps.iter().map(|step| format!("/{}", step.replace('/', "~1"))).collect();
-        problems.finding(&keys, policy_finding(pointer, &error.inner().to_string()));
-        // Reading stops at the first error, so the rest is read again without that key.
-        is_whole = false;
-        if steps.first().and_then(|key| keys.remove(key)).is_none() {
-            break;
-        }
-    }
-    Policy::default()
-}
-
-/// serde says "unknown field `a`, expected one of `b`, `c`", and the like.
-fn policy_finding(pointer: String, error: &str) -> Finding {
-    let mut quoted = error.split('`').skip(1).step_by(2);
-    let word = quoted.next().unwrap_or_default();
-    let message = if error.starts_with("unknown field") {
-        format!("unknown key `{word}` in `policy`")
-    } else if error.starts_with("unknown variant") {
-        format!("`{word}` is not a possible value")
-    } else {
-        return Finding::error(pointer, format!("in `policy`: {error}"));
-    };
-    Finding { hint: suggestion(word, quoted), ..Finding::error(pointer, message) }
 }

@@ -68,6 +68,11 @@ pub fn stem(path: &str) -> Option<&str> {
         .then_some(stem)
 }
 
+/// Editors keep locks and old copies under such names, as Jupyter does in `.ipynb_checkpoints`.
+pub fn is_hidden(path: &str) -> bool {
+    path.contains("/.")
+}
+
 /// How much of `after` looks like one key or value.
 fn token_length(before: &str, after: &str) -> usize {
     let closing = match after.as_bytes() {

@@ -18,6 +18,7 @@ const VALUE: Shape = Either(
         key("key", Text, "The key in the Secret or ConfigMap."),
         key("optional", Flag, "Whether the pod may start without it."),
         key("field", Text, "A field of the pod, such as status.podIP."),
+        key("valueFrom", Any, "As in Kubernetes."),
         key("secretKeyRef", Any, "As in Kubernetes."),
         key("configMapKeyRef", Any, "As in Kubernetes."),
         key("fieldRef", Any, "As in Kubernetes."),
@@ -29,6 +30,7 @@ const ENV_SOURCE: Shape = Record(&[&[
     key("secret", Text, "A Secret, each key of which becomes a variable."),
     key("configMap", Text, "A ConfigMap, each key of which becomes a variable."),
     key("prefix", Text, "Put before each name."),
+    key("optional", Flag, "Whether the pod may start without it."),
     key("secretRef", Any, "As in Kubernetes."),
     key("configMapRef", Any, "As in Kubernetes."),
 ]]);
@@ -47,13 +49,14 @@ const VOLUME: Shape = Open(&[
         key("claim", Text, "A PersistentVolumeClaim."),
         key("configMap", Either(&Text, &Any), "A ConfigMap."),
         key("secret", Either(&Text, &Any), "A Secret."),
+        key("hostPath", Either(&Text, &Any), "A path on the node."),
     ],
 ]);
 
 const TOLERATION: Shape =
     Open(&[&[key("key", Text, "The taint's key."), key("value", Text, "The taint's value.")]]);
 
-const POD: &[Key] = &[
+pub const POD: &[Key] = &[
     key("image", Text, "The image of the Ray container."),
     key("env", Map(&VALUE), "Environment variables: text, or {secret: NAME, key: KEY}."),
     key("envFrom", List(&ENV_SOURCE), "Secrets and ConfigMaps to take all variables from."),
@@ -66,7 +69,7 @@ const POD: &[Key] = &[
     key("podPatch", Map(&Any), "Merged into the pod template, lists by name."),
 ];
 
-const SIZE: &[Key] = &[
+pub const SIZE: &[Key] = &[
     key("profile", Text, "A profile of the environment to start from."),
     key("cpu", Text, "CPUs, as request and limit."),
     key("memory", Text, "Memory, as request and limit."),
@@ -82,7 +85,7 @@ const SIZE: &[Key] = &[
     ),
 ];
 
-const NODE: &[Key] = &[
+pub const NODE: &[Key] = &[
     key("rayStartParams", Map(&Any), "Options of `ray start`, without the dashes."),
     key("rayResources", Map(&Any), "Custom Ray resources of each node, as numbers."),
     key("instanceType", Text, "The machine type for InstaScale, under mcad."),
@@ -100,7 +103,7 @@ const TOPOLOGY: Shape = Either(
     ]]),
 );
 
-const SCALE: &[Key] = &[
+pub const SCALE: &[Key] = &[
     key("replicas", Count, "How many workers; with autoscaling, how many at the start."),
     key("minReplicas", Count, "The fewest that the autoscaler leaves."),
     key("maxReplicas", Count, "The most that the autoscaler starts."),
@@ -111,6 +114,7 @@ const SCALE: &[Key] = &[
 pub const GROUP: Shape = Record(&[SIZE, SCALE, NODE, POD]);
 
 const AUTOSCALER: Shape = Record(&[&[
+    key("enabled", Flag, "false turns autoscaling off, whatever else is set here."),
     key("idleTimeoutSeconds", Duration, "How long a worker idles before it is removed."),
     key("upscalingMode", OneOf(&["Default", "Aggressive", "Conservative"]), "How fast to grow."),
     key("version", OneOf(&["v1", "v2"]), "The autoscaler's generation."),
@@ -158,13 +162,13 @@ const STEERING: &[Key] = &[
     key("suspend", Flag, "true stops its pods."),
 ];
 
-const RUNS: &[Key] = &[
+pub const RUNS: &[Key] = &[
     key("run", Text, "Change this to run the job again."),
     key("schedule", Text, "When to run it, in cron syntax."),
     key("timeZone", Text, "The zone of `schedule`; by default UTC."),
 ];
 
-const WORKLOAD: &[Key] = &[
+pub const WORKLOAD: &[Key] = &[
     key("namespace", Text, "By default the environment's."),
     key("labels", Map(&Text), "Of the Ray object."),
     key("annotations", Map(&Text), "Of the Ray object."),
@@ -208,7 +212,7 @@ const RUNTIME_ENV: Shape = Record(&[&[
 
 const SUBMISSION: Shape = OneOf(&["K8sJobMode", "HTTPMode", "SidecarMode", "InteractiveMode"]);
 
-const JOB: &[Key] = &[
+pub const JOB: &[Key] = &[
     key("entrypoint", Text, "The shell command to run on the cluster."),
     key("runtimeEnv", RUNTIME_ENV, "Ray's runtime environment."),
     key("cluster", Text, "An existing RayCluster to run on."),
@@ -243,7 +247,7 @@ const APPLICATION: Shape = Open(&[&[
     key("deployments", List(&DEPLOYMENT), "Settings that replace those in the code."),
 ]]);
 
-const SERVICE: &[Key] = &[
+pub const SERVICE: &[Key] = &[
     key(
         "serve",
         Open(&[&[key("applications", List(&APPLICATION), "What to serve.")]]),
@@ -324,45 +328,3 @@ pub const PROJECT_FILE: &[&[Key]] = &[
     &[key("project", Text, "With the environment's name, the owner of what is applied.")],
     ENVIRONMENT,
 ];
-
-/// What to tell someone who used a key that makes sense, but not here.
-pub fn advice(name: &str, is_known: impl Fn(&str) -> bool) -> Option<String> {
-    let ours = match name {
-        "backoffLimit" => "retries",
-        "activeDeadlineSeconds" | "timeout" => "deadline",
-        "ttlSecondsAfterFinished" => "ttl",
-        "runtimeEnvYAML" => "runtimeEnv",
-        "serveConfigV2" | "serveConfig" => "serve",
-        "clusterSelector" => "cluster",
-        "command" => "entrypoint",
-        "headGroupSpec" => "head",
-        "workerGroupSpecs" | "workerGroups" => "workers",
-        "enableInTreeAutoscaling" | "autoscalerOptions" => "autoscaling",
-        "numOfHosts" => "hosts",
-        "serviceAccountName" => "serviceAccount",
-        "volumeMounts" => "volumes",
-        "min" => "minReplicas",
-        "max" => "maxReplicas",
-        "mem" => "memory",
-        "pypi" | "requirements" => "pip",
-        "env" => "env_vars",
-        _ => "",
-    };
-    let is_in = |keys: &[&[Key]]| keys.iter().any(|keys| keys.iter().any(|key| key.name == name));
-    let advice = match name {
-        _ if is_known(ours) => return Some(format!("did you mean `{ours}`?")),
-        _ if is_known("head") && is_in(&[JOB, RUNS]) => "only a RayJob has this key",
-        _ if is_known("head") && is_in(&[SERVICE]) => "only a RayService has this key",
-        _ if is_known("head") && is_in(&[SIZE, NODE, SCALE]) => {
-            "put it under `head` or a group of `workers`"
-        }
-        _ if is_known("cpu") && is_in(&[SCALE]) => "only a worker group has this key",
-        _ if is_known("defaults") && is_in(&[WORKLOAD, POD]) => "put it under `defaults`",
-        "admission" | "queue" | "priority" if is_known("policy") => "put it under `policy`",
-        "metadata" | "spec" if is_known("head") => {
-            "a full manifest needs `apiVersion`; a short definition reaches these through `patch`"
-        }
-        _ => return None,
-    };
-    Some(advice.into())
-}

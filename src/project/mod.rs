@@ -1,5 +1,6 @@
 //! A rayform repository: its environments, and the definitions that render for each.
 
+mod advice;
 mod assemble;
 pub(crate) mod definition;
 pub(crate) mod dependencies;
@@ -11,6 +12,8 @@ pub(crate) mod keys;
 pub(crate) mod layers;
 pub(crate) mod matrix;
 mod pass;
+mod policy;
+pub(crate) mod presence;
 pub(crate) mod problem;
 mod schema;
 mod selection;
@@ -198,6 +201,7 @@ fn list_environments(
     found: &mut Vec<Diagnostic>,
 ) -> Result<Vec<(String, String)>> {
     let files = tree.list("environments")?.unwrap_or_default().into_iter();
+    let files = files.filter(|entry| !file::is_hidden(&entry.path));
     let named = files.filter_map(|entry| Some((file::stem(&entry.path)?.to_owned(), entry.path)));
     let mut environments: Vec<_> = named.collect();
     environments.sort();

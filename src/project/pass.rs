@@ -34,7 +34,7 @@ pub fn run(
     environments: &mut [(&Environment, &mut Cache)],
 ) -> Result<Vec<Desired>, Broken> {
     let mut entries = tree.list("workloads")?.unwrap_or_default();
-    entries.retain(|entry| file::stem(&entry.path).is_some());
+    entries.retain(|entry| file::stem(&entry.path).is_some() && !file::is_hidden(&entry.path));
     for (environment, cache) in environments.iter_mut() {
         let inherited = environment.digest.and(templates.digest.0.to_le_bytes());
         if std::mem::replace(&mut cache.inherited, inherited) != inherited {

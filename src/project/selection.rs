@@ -60,7 +60,8 @@ impl Selection {
         let Some(name) = self.names.iter().find(is_unknown) else { return Ok(()) };
         let candidates =
             known.flat_map(|(id, matrix)| matrix.into_iter().chain([id.name.as_str()]));
-        let hint = suggest(name.rsplit('/').next().unwrap_or(name), candidates);
+        let last = super::file::stem(name).or(name.rsplit('/').next());
+        let hint = suggest(last.unwrap_or(name), candidates);
         Err(Error { message: format!("there is no workload `{name}`"), hint })
     }
 }

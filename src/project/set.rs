@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::keys;
 use crate::yaml::{self, Entry, Node, Origin, Place};
 
 const MAX_STEPS: usize = 16;
@@ -54,11 +55,21 @@ impl FromStr for Set {
             Some('[' | '{' | '"' | '\'') => {
                 yaml::read_one(text, Origin::CommandLine).map_err(|error| error.message)?
             }
+            Some(_) if holds_another(text) => {
+                return Err("give each key its own --set, or put the value in quotes".into());
+            }
             Some(_) => Node::unquoted(text),
             None => Node::text(""),
         };
         Ok(Self { key: key.into(), path, value })
     }
+}
+
+/// Whether a value goes on with `,KEY=`, as Helm's `--set` may.
+fn holds_another(text: &str) -> bool {
+    let mut others =
+        text.split(',').skip(1).filter_map(|part| part.split_once('=')?.0.split('.').next());
+    !text.contains(' ') && others.any(|key| key == "vars" || keys::is_workload_key(key))
 }
 
 #[cfg(test)]
@@ -75,12 +86,14 @@ mod tests {
             ("entrypoint=echo a: b # c=d", json!({"entrypoint": "echo a: b # c=d"})),
             (r"labels.a\.io/b=", json!({"labels": {"a.io/b": ""}})),
             ("runtimeEnv={pip: [a]}", json!({"runtimeEnv": {"pip": ["a"]}})),
+            ("env.A=a=1,b=2", json!({"env": {"A": "a=1,b=2"}})),
             ("queue=null", json!({"queue": null})),
         ];
         for (argument, layer) in cases {
             assert_eq!(argument.parse::<Set>().unwrap().layer(0).to_json_as_typed(), layer);
         }
-        for argument in ["image", "=a", "a..b=c", "a=[b"] {
+        for argument in ["image", "=a", "a..b=c", "a=[b", "vars.a=1,vars.b=2", "image=a,head.cpu=2"]
+        {
             assert!(argument.parse::<Set>().is_err(), "{argument}");
         }
     }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::advice;
 use super::expression::OPEN;
-use super::keys;
 use super::problem::Problems;
 use super::time;
 use crate::validate;
@@ -94,7 +94,10 @@ impl Check<'_> {
                 return None;
             }
             (Shape::List(item), Data::List(_)) => {
-                return node.with_children(|_, child| self.item(item, name, child));
+                let mut list = node.with_children(|_, child| self.item(item, name, child))?;
+                // What was refused must not be reported again, as empty.
+                list.items_mut().retain(|item| !item.is_null());
+                return Some(list);
             }
             (Shape::List(item), _) => {
                 let only = self.value(item, name, node).unwrap_or_else(|| node.clone());
@@ -140,12 +143,13 @@ impl Check<'_> {
             return self.value(&known.shape, name, value);
         }
         let names = all(keys).map(|known| known.name);
-        if open && validate::suggest(name, names.clone()).is_none() {
+        let advice = advice::for_key(name, |wanted| names.clone().any(|known| known == wanted));
+        if open && advice.is_none() && validate::suggest(name, names.clone()).is_none() {
             return None;
         }
         let place = if parent.is_empty() { String::new() } else { format!(" in `{parent}`") };
         let problem = self.problems.error(*at, format!("unknown key `{name}`{place}"));
-        match keys::advice(name, |wanted| names.clone().any(|known| known == wanted)) {
+        match advice {
             Some(advice) => problem.hint(advice),
             None => problem.suggest(name, names),
         }
@@ -169,6 +173,7 @@ impl Check<'_> {
             }
             (Shape::Text, Data::Map(_)) => Some("quote text that contains `: ` or braces".into()),
             (Shape::Map(_), Data::List(_)) => Some("write `NAME: …` for each, with no `-`".into()),
+            (Shape::Record(keys) | Shape::Open(keys), _) => advice::for_value(name, keys),
             _ => None,
         };
         Node::default()

@@ -8,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::object::{Object, Steered};
 use super::{Item, Output, Renderer};
+use crate::desired::PickedFiles;
 use crate::error::{Error, Result};
 use crate::json::{Digest, Json};
 use crate::project::definition::Definition;
@@ -101,19 +102,19 @@ impl<'a> Bundles<'a> {
 
 impl Renderer<'_> {
     /// Adds a ConfigMap to `output` for each of `files`, and gives the volumes that mount them.
-    /// In `own`, each path is replaced by a digest of what is there.
+    /// In `own`, each path is replaced by a digest of what is there, unless a variable picks it.
     pub(super) fn mount_files(
         &self,
         definition: &Definition<'_>,
         own: &mut Node,
         output: &mut Output,
         problems: &mut Problems,
-    ) -> Vec<Entry> {
+    ) -> (Vec<Entry>, Vec<PickedFiles>) {
         let keys = definition.keys();
         if definition.kind == RayKind::Job && keys.entry("cluster").is_some() {
-            return Vec::new();
+            return Default::default();
         }
-        let mut volumes = Vec::new();
+        let (mut volumes, mut picked) = (Vec::new(), Vec::new());
         for Entry { key, at, value } in keys.get("files").entries() {
             let path = value.as_str().unwrap_or_default();
             let (bundle, stamp) = self.bundles.get(path);
@@ -125,12 +126,13 @@ impl Renderer<'_> {
                     continue;
                 }
             };
-            // Where a variable picks the path, a change of content may be an inherited one.
-            if own["files"][key]
-                .as_str()
-                .is_some_and(|path| !(path.contains(OPEN) && path.contains("vars")))
-            {
-                *own.slot("files").slot(key) = Node::text(bundle.digest.to_string());
+            match own["files"][key].as_str() {
+                Some(written) if written.contains(OPEN) && written.contains("vars") => {
+                    let place = Digest::of(key.as_str()).and(path);
+                    picked.push(PickedFiles { place, content: bundle.digest });
+                }
+                Some(_) => *own.slot("files").slot(key) = Node::text(bundle.digest.to_string()),
+                None => {}
             }
             let (item, faults) = self.config_map(&bundle, path, &definition.id().namespace);
             let name = Node::text(&item.id().name);
@@ -147,7 +149,7 @@ impl Renderer<'_> {
                 output.items.push(item);
             }
         }
-        volumes
+        (volumes, picked)
     }
 
     fn config_map(&self, bundle: &Bundle, path: &str, namespace: &str) -> (Item, Problems) {

@@ -8,10 +8,10 @@ use crate::admission::{self, Part};
 use crate::id::Id;
 use crate::json::Json;
 use crate::policy::Choices;
-use crate::project::definition::is_deployed;
 use crate::project::expression::evaluate;
 use crate::project::keys;
 use crate::project::layers::Layers;
+use crate::project::presence::Presence;
 use crate::project::problem::{Problems, trace};
 use crate::project::shape::Shape;
 use crate::redact::LAST_APPLIED;
@@ -35,7 +35,7 @@ impl Renderer<'_> {
         let (environment, written) = (self.environment, document.node);
         // Asked first, as its expressions may use variables that only those environments have.
         let listed = &directives(&[written])["environments"];
-        if !listed.is_null() && !is_deployed(listed, false, environment, problems) {
+        if !listed.is_null() && !Presence::read(listed, false, environment, problems).is_here() {
             return Vec::new();
         }
         let whole = evaluate(written, &environment.scope, problems);
@@ -90,7 +90,8 @@ impl Renderer<'_> {
         let steering = directives(&[whole, &source]);
         let steering = keys::annotations(kind).conform(PREFIX, &steering, problems);
         let is_job = Id::of(&value).is_job();
-        if !is_deployed(&steering["environments"], is_job, self.environment, problems) {
+        if !Presence::read(&steering["environments"], is_job, self.environment, problems).is_here()
+        {
             return None;
         }
         tidy(&mut value, &source, problems);

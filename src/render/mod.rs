@@ -10,6 +10,7 @@ mod shell;
 mod short;
 mod skeleton;
 mod templates;
+mod volumes;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -216,7 +217,7 @@ impl<'a> Renderer<'a> {
         let mut output = Output::default();
         let definition = draft.define(point, &mut problems);
         let mut own = own.clone();
-        let volumes = self.mount_files(&definition, &mut own, &mut output, &mut problems);
+        let (volumes, picked) = self.mount_files(&definition, &mut own, &mut output, &mut problems);
         let files = output.items.iter().map(|config_map| config_map.id().clone()).collect();
         let (source, choices) =
             short::Builder::new(&definition, &volumes, self.templates, &mut problems).build();
@@ -239,7 +240,7 @@ impl<'a> Renderer<'a> {
         let source = source.without_nulls().unwrap_or(source);
         let mut steered = steer(&definition.keys(), choices, &mut problems);
         let lifecycle = &mut steered.lifecycle;
-        (lifecycle.matrix, lifecycle.files) = (definition.matrix, files);
+        (lifecycle.matrix, lifecycle.files, lifecycle.picked) = (definition.matrix, files, picked);
         if definition.kind != RayKind::Job {
             (lifecycle.run, lifecycle.schedule, lifecycle.max_parallel) = (None, None, None);
         }

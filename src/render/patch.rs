@@ -151,40 +151,42 @@ impl Patcher {
                 self.map(&mut items[index], patch);
                 index
             }
-            (None, action) => {
-                let known = items.iter().filter_map(|item| item[field].as_str());
-                let near = suggest(
-                    name,
-                    known
-                        .clone()
-                        .chain(RAY_CONTAINERS.into_iter().filter(|_| list == "containers")),
-                );
-                let is_whole = match list {
-                    "workerGroupSpecs" => false,
-                    "containers" | "initContainers" => !patch["image"].is_null() && near.is_none(),
-                    _ => true,
-                };
-                if action != Action::Delete && is_whole && patch[RENAME].is_null() {
-                    return items.push(plain(patch));
-                }
-                // What every workload inherits may name what only some of them have.
-                let is_optional = action == Action::Delete || RAY_CONTAINERS.contains(&name);
-                if !(is_optional && patch.at.origin < Origin::Workload) {
-                    let mut problem =
-                        Problem::new(patch.at, format!("`{list}` has no `{name}` to patch"));
-                    let start = near
-                        .or_else(|| suggestion(name, known))
-                        .map_or_else(String::new, |hint| hint + "\n");
-                    problem
-                        .hint(format!("{start}to add one, give it in full, with `{ACTION}: add`"));
-                    self.unmatched.push(problem);
-                }
-                return;
-            }
+            (None, action) => return self.new_item(items, list, (field, name), action, patch),
         };
         self.matched.push(patch.at);
         if let Some(name) = patch[RENAME].present() {
             *items[index].slot(field) = name.clone();
+        }
+    }
+
+    /// An item that matches nothing is added if it can stand alone, and is otherwise a slip.
+    fn new_item(
+        &mut self,
+        items: &mut Vec<Node>,
+        list: &str,
+        (field, name): (&str, &str),
+        action: Action,
+        patch: &Node,
+    ) {
+        let known = items.iter().filter_map(|item| item[field].as_str());
+        let ours = RAY_CONTAINERS.iter().copied().filter(|_| list == "containers");
+        let near = || suggest(name, known.clone().chain(ours.clone()));
+        let is_whole = match list {
+            "workerGroupSpecs" => false,
+            "containers" | "initContainers" => !patch["image"].is_null() && near().is_none(),
+            _ => true,
+        };
+        if action != Action::Delete && is_whole && patch[RENAME].is_null() {
+            return items.push(plain(patch));
+        }
+        // What every workload inherits may name what only some of them have.
+        let is_optional = action == Action::Delete || RAY_CONTAINERS.contains(&name);
+        if !(is_optional && patch.at.origin < Origin::Workload) {
+            let near = near().or_else(|| suggestion(name, known.clone()));
+            let start = near.map_or_else(String::new, |hint| hint + "\n");
+            let problem = Problem::new(patch.at, format!("`{list}` has no `{name}` to patch"));
+            let hint = format!("{start}to add one, give it in full, with `{ACTION}: add`");
+            self.unmatched.push_mut(problem).hint(hint);
         }
     }
 

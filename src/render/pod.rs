@@ -1,11 +1,9 @@
 //! From a pod's layers of keys to the Kubernetes values that the pod template lays out.
 
 use super::shell;
-use crate::json::Digest;
-use crate::project::keys::MOUNT;
 use crate::project::layers::Layers;
-use crate::project::matrix::{slug, with_digest};
 use crate::project::problem::Problems;
+use crate::quantity::Quantity;
 use crate::yaml::{Entry, Node, Text};
 
 const SHORTHANDS: [(&str, &str); 4] =
@@ -91,6 +89,7 @@ pub fn value_or_source(
     let source = match source.key.as_str() {
         "secret" => Entry::new("secretKeyRef", reference()),
         "configMap" => Entry::new("configMapKeyRef", reference()),
+        "valueFrom" => return ("valueFrom", source.value.clone()),
         "field" => Entry::new("fieldRef", Node::record([("fieldPath", source.value.clone())])),
         _ => source.clone(),
     };
@@ -102,7 +101,9 @@ pub fn env_from(sources: &Node) -> Node {
         let mut source = source.clone();
         for (short, long) in [("secret", "secretRef"), ("configMap", "configMapRef")] {
             if let Some(name) = source.remove(short) {
-                source.set(Entry::new(long, Node::record([("name", name.value)])));
+                let optional = source.remove("optional").map(|it| it.value).into();
+                let reference = Node::record([("name", name.value), ("optional", optional)]);
+                source.set(Entry::new(long, reference));
             }
         }
         Some(source)
@@ -117,70 +118,8 @@ pub fn pull_secrets(secrets: &Node) -> Node {
     Node::list(secrets.items().iter().map(reference).collect()).unless_empty()
 }
 
-/// The volumes and the mounts for entries of `volumes`.
-pub fn volumes<'a>(
-    entries: impl Iterator<Item = &'a Entry>,
-    problems: &mut Problems,
-) -> (Node, Node) {
-    let (mut volumes, mut mounts) = (Vec::<Node>::new(), Vec::new());
-    for Entry { key: path, at, value } in entries {
-        let is_option = |entry: &&Entry| MOUNT.iter().any(|key| key.name == entry.key);
-        let mut sources = value.entries().iter().filter(|entry| !is_option(entry));
-        let (Some(source), None) = (sources.next(), sources.next()) else {
-            let hint = "write {claim: NAME}, {emptyDir: {}} or the like; when overriding another source, set that one to null";
-            problems
-                .error(*at, format!("the volume at `{path}` needs exactly one source"))
-                .hint(hint);
-            continue;
-        };
-        if !path.starts_with('/') {
-            problems
-                .error(*at, format!("`{path}` is not a path to mount at"))
-                .hint("start it with `/`");
-        }
-        let named = |field| Node::record([(field, source.value.clone())]);
-        let source = match (source.key.as_str(), source.value.is_map()) {
-            ("claim", _) => Entry::new("persistentVolumeClaim", named("claimName")),
-            ("configMap", false) => Entry::new("configMap", named("name")),
-            ("secret", false) => Entry::new("secret", named("secretName")),
-            _ => source.clone(),
-        };
-        // A pod that has one claim as two volumes never starts.
-        let is_shared = |volume: &&Node| {
-            volume[&source.key] == source.value
-                && value["name"]
-                    .present()
-                    .map_or(source.key == "persistentVolumeClaim", |name| volume["name"] == *name)
-        };
-        let name =
-            volumes.iter().find(is_shared).map(|volume| volume["name"].clone()).unwrap_or_else(
-                || {
-                    let name = value["name"]
-                        .present()
-                        .cloned()
-                        .unwrap_or_else(|| volume_name(path, &volumes).at(*at));
-                    volumes.push(Node::map(vec![Entry::new("name", name.clone()), source]).at(*at));
-                    name
-                },
-            );
-        let mut mount =
-            Node::record([("name", name), ("mountPath", Node::text(path.clone()).at(*at))]);
-        value.entries().iter().filter(is_option).for_each(|option| mount.set(option.clone()));
-        mounts.push(mount.at(*at));
-    }
-    (Node::list(volumes).unless_empty(), Node::list(mounts).unless_empty())
-}
-
-fn volume_name(path: &str, volumes: &[Node]) -> Node {
-    const LIMIT: usize = 63;
-    let name = Some(slug(path)).filter(|name| !name.is_empty()).unwrap_or_else(|| "volume".into());
-    let is_free =
-        name.len() <= LIMIT && volumes.iter().all(|it| it["name"].as_str() != Some(&name));
-    Node::text(if is_free { name } else { with_digest(&name, Digest::of(path), LIMIT) })
-}
-
 /// Kueue's annotations for `topology`.
-pub fn topology(topology: &Node) -> Node {
+pub fn topology(topology: &Node, problems: &mut Problems) -> Node {
     let annotation = |key: &str, value: &Node| {
         let name = match key {
             "sliceRequired" => "slice-required-topology".into(),
@@ -192,10 +131,34 @@ pub fn topology(topology: &Node) -> Node {
         Entry::new(format!("kueue.x-k8s.io/podset-{name}"), value)
     };
     let annotations = match topology.as_str() {
-        Some(_) => vec![annotation("required", topology)],
+        Some("unconstrained") => {
+            vec![annotation("unconstrained", &Node::from(true).at(topology.at))]
+        }
+        Some(word) => {
+            if let Some(hint) = mistaken_level(word) {
+                problems
+                    .error(topology.at, format!("`topology` takes a node label, not `{word}`"))
+                    .hint(hint);
+            }
+            vec![annotation("required", topology)]
+        }
         None => topology.entries().iter().map(|it| annotation(&it.key, &it.value)).collect(),
     };
     Node::map(annotations).unless_empty()
+}
+
+/// These would pass for a label, and the workload would wait for ever for nodes that have it.
+fn mistaken_level(word: &str) -> Option<String> {
+    match word {
+        "required" | "preferred" => Some(format!("write {{{word}: LABEL}}")),
+        "true" | "false" => {
+            Some("name a level of Kueue's Topology, such as kubernetes.io/hostname".into())
+        }
+        _ if word.split('x').all(|side| side.parse::<u32>().is_ok()) => Some(format!(
+            "a TPU slice's shape is a `nodeSelector`: {{cloud.google.com/gke-tpu-topology: {word}}}"
+        )),
+        _ => None,
+    }
 }
 
 /// `rayStartParams` with `rayResources` among them, all as text that is ready for the shell.
@@ -234,10 +197,20 @@ pub fn start_params(pod: &Layers<'_>, problems: &mut Problems) -> Node {
             (Some(meaning), Some(typed)) if meaning.is_boolean() || typed.contains('_') => {
                 meaning.to_string()
             }
-            (_, Some(typed)) => typed.into(),
+            (_, Some(typed)) => whole_amount(name, value, problems).unwrap_or_else(|| typed.into()),
             (_, None) => value.to_json().to_string(),
         };
         Entry { key: name.into(), at: *at, value: Node::text(shell::parameter(&text)).at(value.at) }
     };
     Node::map(params.entries().iter().map(param).collect())
+}
+
+/// `ray start` takes these only as plain integers, so `2Gi` or `1e9` would stop it.
+fn whole_amount(option: &str, value: &Node, problems: &mut Problems) -> Option<String> {
+    let is_amount = matches!(option, "memory" | "object-store-memory" | "num-cpus" | "num-gpus");
+    let amount: Quantity = value.as_str().filter(|_| is_amount)?.parse().ok()?;
+    if !amount.is_whole() {
+        problems.error(value.at, format!("`ray start` takes `{option}` only as a whole number"));
+    }
+    Some(format!("{:.0}", amount.as_f64()))
 }

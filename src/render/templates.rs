@@ -1,19 +1,20 @@
 //! The built-in templates, and those of the repository that replace or add to them.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::{AutoEscape, Environment, Error, Output, State, Template, Value};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, Template, Value};
 
 use super::patch::Patcher;
 use super::skeleton::{Hole, Skeleton};
 use crate::diagnostic::Broken;
 use crate::error::Context;
 use crate::json::Digest;
-use crate::project::file::File;
+use crate::project::file::{self, File};
 use crate::project::jinja::{self, MARK, invalid};
 use crate::project::problem::{Problem, Problems};
 use crate::source::Tree;
@@ -47,6 +48,8 @@ pub struct Templates {
     /// By name, without the file's extensions.
     files: Arc<BTreeMap<String, Arc<File>>>,
     pub digest: Digest,
+    /// Whether the repository has any template of its own.
+    pub has_own: bool,
 }
 
 /// `rayjob`, `rayjob.j2` and `rayjob.yaml.j2` are one name.
@@ -55,12 +58,21 @@ fn bare(name: &str) -> &str {
     name.strip_suffix(".yaml").or(name.strip_suffix(".yml")).unwrap_or(name)
 }
 
+/// The template that `parent` means by `name`. One that names itself means the one it replaces.
+fn resolve<'a>(name: &'a str, parent: &str) -> Cow<'a, str> {
+    let name = bare(name);
+    match name == parent && BUILT_IN.iter().any(|(ours, _)| *ours == name) {
+        true => format!("{BUILT_IN_PREFIX}{name}").into(),
+        false => name.into(),
+    }
+}
+
 impl Templates {
     pub fn load(tree: &dyn Tree, problems: &mut Problems) -> Result<Self, Broken> {
         let mut own = BTreeMap::new();
         let mut digest = Digest::default();
         for entry in tree.list(FOLDER)?.unwrap_or_default() {
-            if !entry.path.ends_with(".j2") {
+            if !entry.path.ends_with(".j2") || file::is_hidden(&entry.path) {
                 continue;
             }
             let file = Arc::new(File::read(tree, &entry.path).map_err(|found| *found)?);
@@ -90,14 +102,14 @@ impl Templates {
         environment.set_syntax(syntax.expect("the delimiters are the default ones"));
         environment.set_auto_escape_callback(|_| AutoEscape::Custom("yaml".into()));
         environment.set_formatter(print);
-        environment.set_path_join_callback(|name, _| bare(name).into());
+        environment.set_path_join_callback(resolve);
         let sources = files.clone();
         environment.set_loader(move |name| Ok(sources.get(name).map(|file| file.text.clone())));
-        let mut templates = Self { environment, files, digest };
+        let mut templates = Self { environment, files, digest, has_own: !own.is_empty() };
         for (name, text) in BUILT_IN {
             templates.environment.add_template(name, text).expect("our own templates compile");
         }
-        if !own.is_empty() {
+        if templates.has_own {
             let thread = std::thread::Builder::new().stack_size(COMPILER_STACK);
             std::thread::scope(|scope| {
                 thread.spawn_scoped(scope, || templates.add(own, problems)).map(drop)
@@ -116,8 +128,25 @@ impl Templates {
                 self.environment.add_template_owned(name.clone(), file.text.clone())
             {
                 problems.add(self.problem(&name, &error));
+            } else if let Some(parent) = self.extended_in_vain(&name, &file.text) {
+                let message =
+                    format!("`{parent}` has no blocks, so `extends` would drop all that this adds");
+                let problem = problems.error(Place::default(), message);
+                problem.hint(format!(
+                    "write {{% include \"{parent}\" %}}, a line `---`, and then a patch"
+                ));
+                problem.template = Some(file);
             }
         }
+    }
+
+    /// The built-in template that `text` extends, if it also has content, which Jinja ignores.
+    fn extended_in_vain<'t>(&self, name: &str, text: &'t str) -> Option<&'t str> {
+        let mut tags = text.split("{%").skip(1).map(|tag| tag.trim_start_matches(['-', '+', ' ']));
+        let parent = tags.find_map(|tag| tag.strip_prefix("extends")?.split(['"', '\'']).nth(1))?;
+        let is_ours = self.files.get(&*resolve(parent, name))?.path.starts_with(BUILT_IN_PREFIX);
+        let adds = text.contains("\n---") || tags.any(|tag| tag.starts_with("block"));
+        (is_ours && adds).then_some(parent)
     }
 
     /// Whether `name` is a template, which is reported if not.
@@ -150,7 +179,15 @@ impl Templates {
             })
         });
         rendered.unwrap_or_else(|error| {
-            problems.add(unreadable.take().unwrap_or_else(|| self.problem(name, &error)));
+            let problem =
+                problems.add(unreadable.take().unwrap_or_else(|| self.problem(name, &error)));
+            if error.kind() == ErrorKind::UndefinedError {
+                let names: BTreeSet<_> = context.keys().collect();
+                let names = Vec::from_iter(names).join(", ");
+                problem.hint(format!(
+                    "use `| default(…)` for what may be unset; here it sees {names}"
+                ));
+            }
             Node::default()
         })
     }

@@ -159,7 +159,7 @@ impl Change {
             action: step.changes.first().map(|change| change.action),
             needs_approval: step.is_held(),
             consequence: match words.is_empty() {
-                true if step.outdated => "has run already, and this does not run it again".into(),
+                true if step.outdated => "if it has run already, it does not run again".into(),
                 true => "nothing is written".into(),
                 false => words.join("; "),
             },

@@ -93,9 +93,9 @@ fn check_group(group: &Value, policy: &Policy, report: &mut Report) {
                 report.error(value, message).hint("keep one of them");
             }
             "labels" if policy.versions.kuberay >= Version(1, 5) => {
-                report
-                    .error(value, "KubeRay does not allow the start parameter `labels`")
-                    .hint("use the group's `labels`");
+                report.error(value, "KubeRay does not allow the start parameter `labels`").hint(
+                    "use the group's `labels`, which a short definition reaches through `patch`",
+                );
             }
             "resources" if !survives_the_shell(text(value)) => {
                 let message =

@@ -153,7 +153,7 @@ impl<'a> Reader<'a> {
             let is_omitted = event.scalar().is_some_and(|(_, style)| style.is_omitted());
             if is_omitted && style == StructureStyle::Flow && self.origin != Origin::Generated {
                 // This is what `{a:1}` and `{a: b,c}` come to, and null is never what they mean.
-                let hint = "put a space after each `:`, and quotes around a value that has a comma";
+                let hint = "put a space after each `:`, and quotes around a value that has a comma or starts with `{{`";
                 return Err(Error {
                     hint: Some(hint),
                     ..error("YAML reads this as a key with no value", at)

@@ -11,6 +11,14 @@ fn started() -> Repo {
 }
 
 #[test]
+fn commands_that_read_no_workload_take_json_output_too() {
+    let repo = Repo::new();
+    let files = repo.rayform("init -o json").success().json()["files"].take();
+    assert!(files.as_array().unwrap().contains(&"rayform.yaml".into()));
+    assert_eq!(repo.rayform("schema -o json").success().json()["title"], "rayform workload");
+}
+
+#[test]
 fn init_makes_a_repository_that_renders_and_overwrites_nothing() {
     let repo = Repo::new();
     repo.rayform("init --admission kueue --queue main -e on -n ml").success();

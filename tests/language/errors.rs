@@ -58,7 +58,7 @@ fn an_error_points_into_the_layer_that_set_the_value() {
 
 #[test]
 fn a_key_that_belongs_elsewhere_says_where() {
-    cluster("autoscaling: {enabled: false}").fails(&["unknown key `enabled`"]);
+    cluster("autoscaling: {active: false}").fails(&["unknown key `active`"]);
     cluster("gpu: 1").fails(&["put it under `head`"]);
     cluster("entrypoint: a").fails(&["only a RayJob"]);
     cluster("spec: {}").fails(&["needs `apiVersion`"]);

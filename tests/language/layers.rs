@@ -190,3 +190,14 @@ fn provenance_names_the_line_that_set_each_value() {
     assert_eq!(place("[0].replicas"), "3 --set workers.a.replicas:0");
     assert_eq!(place("apiVersion"), r#""ray.io/v1" -:0"#);
 }
+
+#[test]
+fn an_unknown_environment_stops_only_those_that_it_may_be_a_slip_for() {
+    let files = job("environments: [dev, prd]\noverrides: {prd: {image: a}}").with_prod();
+    let dev = files.render_in("dev").unwrap();
+    assert!(dev.is_complete() && dev.workloads.len() == 1);
+    assert!(dev.diagnostics.len() == 1 && dev.diagnostics[0].message.contains("`prd`"));
+    assert!(files.render_in("prod").unwrap().has_errors());
+    cluster("environments: ['*', dve]\noverrides: {dve: {image: a}}")
+        .fails(&["no environment `dve`"]);
+}

@@ -60,7 +60,7 @@ fn a_template_has_a_limit_on_work_and_output() {
             "{% set s = 'x' * 100000 %}a: {% for a in range(9999) %}{{ s }}{% endfor %}",
             "larger than 16 MiB",
         ),
-        ("{% include 'raycluster.j2' %}", "recursion"),
+        ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion"),
     ];
     for (template, expected) in cases {
         cluster("")

@@ -12,6 +12,7 @@ mod expressions;
 mod files;
 mod fixture;
 mod fuzz;
+mod guesses;
 mod jobs;
 mod layers;
 mod limits;

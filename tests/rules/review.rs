@@ -132,3 +132,17 @@ fn environments_come_and_go_and_the_base_may_be_broken() {
     repo.edit("environments/prod.yaml", "nonsense: 1", "");
     repo.rayform("diff --base HEAD").exits(1).says("does not render at the base");
 }
+
+#[test]
+fn files_that_a_variable_picks_rerun_a_job_when_edited_but_not_when_picked() {
+    let repo = repository();
+    repo.append("rayform.yaml", "vars: {release: one}\n")
+        .append("workloads/train.yaml", "files: {/app: 'code/${{ vars.release }}'}\n")
+        .write("code/one/a.py", "1")
+        .write("code/two/a.py", "2");
+    repo.commit("Mount the code");
+    repo.write("code/one/a.py", "3");
+    assert!(actions(&environment(&repo, "prod")).contains(&"train rerun false".into()));
+    repo.edit("rayform.yaml", "release: one", "release: two");
+    assert!(actions(&environment(&repo, "prod")).contains(&"train null false".into()));
+}

@@ -8,7 +8,10 @@ use crate::yaml::{Entry, Node, Origin, Place, Text};
 
 impl Builder<'_> {
     pub(super) fn cluster(&mut self) -> Node {
-        let autoscaling = self.keys.get("autoscaling");
+        let mut autoscaling = self.keys.get("autoscaling");
+        if autoscaling.remove("enabled").is_some_and(|it| it.value.as_bool() == Some(false)) {
+            autoscaling = Node::default();
+        }
         let autoscales = autoscaling.is_map() || autoscaling.as_bool() == Some(true);
         let head_layers = std::mem::take(&mut self.head_layers);
         let pod = Layers(head_layers.iter().collect());
@@ -75,7 +78,10 @@ fn scale(group: &Layers<'_>, autoscales: bool, problems: &mut Problems) -> [Node
             .error(min_at, "this group cannot grow without `maxReplicas`")
             .hint("add `maxReplicas`");
     } else if !autoscales && replicas.is_none() && least < most {
-        let message = format!("without autoscaling, this group always has {count} workers");
+        let message = format!(
+            "without autoscaling, this group always has {count} worker{}",
+            if count == 1 { "" } else { "s" }
+        );
         problems
             .warning(max_at, message)
             .hint("add `autoscaling: true` to the workload, or set `replicas`");

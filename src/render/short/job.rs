@@ -1,5 +1,7 @@
 //! What only a RayJob has.
 
+use std::path::Path;
+
 use super::{Builder, Role, embedded};
 use crate::project::layers::Layers;
 use crate::render::shell;
@@ -135,4 +137,16 @@ impl Builder<'_> {
         let at = self.definition.written("submitter").map_or_else(Place::default, |entry| entry.at);
         self.pod(Role::Submitter, &pod, at)
     }
+}
+
+/// `ray job submit` reads the local paths of a runtime environment where it runs itself.
+pub(super) fn submitter_reads(keys: &Layers<'_>, mount: &str) -> bool {
+    fn reaches(value: &Node, mount: &Path) -> bool {
+        let overlaps = |path: &Path| path.starts_with(mount) || mount.starts_with(path);
+        value.as_str().map(Path::new).is_some_and(|path| path.is_absolute() && overlaps(path))
+            || value.children().any(|child| reaches(child, mount))
+    }
+    let runtime_env = keys.under("runtimeEnv");
+    let local = ["working_dir", "py_modules", "pip", "uv", "conda"];
+    local.iter().any(|key| reaches(&runtime_env.get(key), Path::new(mount)))
 }

@@ -6,6 +6,7 @@ mod job;
 use super::Templates;
 use super::patch::{HEAD_CONTAINER, Patcher, SUBMITTER_CONTAINER, WORKER_CONTAINER};
 use super::pod::{self, Fallback};
+use super::volumes;
 use crate::policy::Choices;
 use crate::project::definition::Definition;
 use crate::project::layers::Layers;
@@ -17,6 +18,7 @@ use crate::yaml::{self, Entry, Node, Place, Text};
 const NODE_SIZE: &[Fallback] = &[("cpu", "2", "2"), ("memory", "4Gi", "4Gi")];
 /// What KubeRay gives a submitter of its own making.
 const SUBMITTER_SIZE: &[Fallback] = &[("cpu", "500m", "1"), ("memory", "200Mi", "1Gi")];
+
 #[derive(Clone, PartialEq)]
 enum Role {
     Head,
@@ -48,10 +50,17 @@ impl<'a> Builder<'a> {
         let keys = definition.keys();
         let params = keys.under("template").get("params").present().cloned();
         let params = Entry::new("params", params.unwrap_or_else(|| Node::map(Vec::new())));
+        let mut shared = [definition.scope.entries(), &[params]].concat();
+        if templates.has_own {
+            let written = definition.merged();
+            let is_free = |it: &&Entry| definition.scope.entry(&it.key).is_none();
+            shared.extend(written.entries().iter().filter(is_free).cloned());
+            shared.push(Entry::new("workload", written));
+        }
         Self {
             definition,
             keys,
-            shared: [definition.scope.entries(), &[params]].concat(),
+            shared,
             templates,
             file_volumes,
             head_layers: definition.pod_layers(&["head"], problems),
@@ -85,7 +94,7 @@ impl<'a> Builder<'a> {
         (object, self.choices)
     }
 
-    /// What a template sees: these fields, and all that an expression sees.
+    /// What a template sees: these fields, and behind them what every template sees.
     fn context<const N: usize>(&self, fields: [(&'static str, Node); N]) -> Node {
         let own = fields.into_iter().map(|(key, value)| Entry::new(Text::new_static(key), value));
         Node::map(own.chain(self.shared.iter().cloned()).collect())
@@ -103,15 +112,22 @@ impl<'a> Builder<'a> {
     }
 
     fn pod(&mut self, role: Role, pod: &Layers<'_>, at: Place) -> Node {
-        let (role_name, container, size, files) = match role {
-            Role::Head => ("head", HEAD_CONTAINER, NODE_SIZE, self.file_volumes),
-            Role::Worker(_) => ("worker", WORKER_CONTAINER, NODE_SIZE, self.file_volumes),
-            Role::Submitter => ("submitter", SUBMITTER_CONTAINER, SUBMITTER_SIZE, &[][..]),
+        let (role_name, container, size) = match role {
+            Role::Head => ("head", HEAD_CONTAINER, NODE_SIZE),
+            Role::Worker(_) => ("worker", WORKER_CONTAINER, NODE_SIZE),
+            Role::Submitter => ("submitter", SUBMITTER_CONTAINER, SUBMITTER_SIZE),
         };
+        let files = self
+            .file_volumes
+            .iter()
+            .filter(|it| role != Role::Submitter || job::submitter_reads(&self.keys, &it.key));
         let volumes = pod.get("volumes");
-        let (volumes, mounts) = pod::volumes(volumes.entries().iter().chain(files), self.problems);
+        let (volumes, mounts) =
+            volumes::with_mounts(volumes.entries().iter().chain(files), self.problems);
         let (group, topology) = match &role {
-            Role::Worker(name) => (Node::text(name.clone()), pod::topology(&pod.get("topology"))),
+            Role::Worker(name) => {
+                (Node::text(name.clone()), pod::topology(&pod.get("topology"), self.problems))
+            }
             _ => Default::default(),
         };
         let env = pod::env(&pod.get("env"), self.problems);

@@ -281,7 +281,16 @@ impl Executor<'_> {
             Ok(Some(written)) => written,
             other => {
                 self.observer.note(&scope, &id.name, None);
-                let Err(failure) = other else { return Outcome::Done };
+                let Err(failure) = other else {
+                    if let Some(record) =
+                        self.store.ledger().records.get(id).filter(|it| it.deleting)
+                    {
+                        let mut record = Record::clone(record);
+                        record.stop(Timestamp::now());
+                        self.store.put(id, Some(Arc::new(record)));
+                    }
+                    return Outcome::Done;
+                };
                 // Only a definite refusal frees a claim.
                 if failure.is_definite {
                     self.store.put(id, task.step.record.clone());

@@ -196,6 +196,17 @@ impl Record {
         self.runs.drain(..self.runs.len().saturating_sub(RUNS_KEPT));
     }
 
+    /// Gives the run under way, if there is one, its outcome.
+    pub fn end_run(&mut self, outcome: Health, at: Timestamp) {
+        if let Some(run) = self.runs.last_mut().filter(|run| run.outcome.is_none()) {
+            (run.outcome, run.ended) = (Some(outcome), Some(at));
+        }
+    }
+
+    pub fn stop(&mut self, at: Timestamp) {
+        self.end_run(Health::new(Phase::Stopped, "deleted by rayform before it ended"), at);
+    }
+
     /// Takes `workload` as what now runs, or has run. Nothing is pending after this.
     pub fn accept(&mut self, workload: &Workload) {
         self.seen = workload.id.ray_kind().map(|kind| Fingerprint::of(workload, kind));

@@ -31,7 +31,7 @@ impl<'a> Subject<'a> {
         match (self.record().has_open_run(), self.object) {
             (true, Some(object)) => self.plan_open_run(workload, object, &current, edit),
             // Someone is deleting it. It is judged when it has gone.
-            (true, None) if !self.record().deleting => Ok(()),
+            (true, None) => Ok(()),
             _ => self.plan_next_run(workload, &current, edit, is_due),
         }
     }
@@ -175,7 +175,7 @@ impl<'a> Subject<'a> {
         };
         let record = self.record();
         // rayform stopped it to start another, or for a removal or a suspension since undone.
-        let is_stopped = self.phase() == Phase::Stopped || record.has_open_run();
+        let is_stopped = record.last_run().and_then(Run::phase) == Some(Phase::Stopped);
         let is_unfinished =
             is_stopped && (record.deleting || workload.lifecycle.schedule.is_none());
 

@@ -26,6 +26,10 @@ impl<'a> Subject<'a> {
         }
         if self.id.is_job() {
             self.track_run(object);
+            if self.record().deleting && self.record().has_open_run() {
+                let now = self.inputs.now;
+                self.edit().stop(now);
+            }
         }
         let is_deactivated =
             self.record().deactivated && self.workload.is_none_or(|it| it.lifecycle.suspend);
@@ -70,7 +74,7 @@ impl<'a> Subject<'a> {
             record.token = workload.lifecycle.token();
         }
         if is_job {
-            end(record.runs.last_mut(), vanished(), now);
+            record.end_run(vanished(), now);
             let submitted = text(&live["metadata"]["creationTimestamp"]).parse().unwrap_or(now);
             record.add_run(Run { submitted, ..Run::default() });
         }
@@ -99,7 +103,7 @@ impl<'a> Subject<'a> {
         let Some(run) = self.edit().runs.last_mut() else { return };
         run.started.get_or_insert(time("startTime"));
         if phase.has_ended() {
-            end(Some(run), health, time("endTime"));
+            self.edit().end_run(health, time("endTime"));
         }
     }
 
@@ -108,27 +112,31 @@ impl<'a> Subject<'a> {
     }
 
     pub fn track_absent(&mut self) {
-        let (record, now) = (self.record(), self.inputs.now);
-        if record.uid.is_some() || record.has_open_run() {
-            let (is_unconfirmed, was_deleted) = (record.uid.is_none(), record.deleting);
+        if self.record().has_open_run() {
+            self.end_absent_run();
+        }
+        if self.record().uid.is_some() {
             let record = self.edit();
             (record.uid, record.memo, record.ownership) = (None, None, Ownership::default());
-            if let Some(run) = record.runs.last_mut().filter(|run| run.outcome.is_none()) {
-                run.in_doubt = is_unconfirmed;
-                let outcome = match (is_unconfirmed, was_deleted) {
-                    (true, _) => Health::new(
-                        Phase::Unknown,
-                        "its submission was never confirmed, and it is not there",
-                    ),
-                    (_, true) => Health::new(Phase::Stopped, "deleted by rayform before it ended"),
-                    _ => vanished(),
-                };
-                end(Some(run), outcome, now);
-            }
         }
         if let Some(outcome) = self.record().last_run().and_then(|run| run.outcome.as_ref()) {
             self.summary.health = outcome.clone();
         }
+    }
+
+    fn end_absent_run(&mut self) {
+        let (has_started, now) = (self.has_started(), self.inputs.now);
+        let record = self.edit();
+        let doubt = match (&record.uid, record.deleting) {
+            (None, _) => "its submission was never confirmed, and it is not there",
+            (_, false) => return record.end_run(vanished(), now),
+            (_, true) if has_started => return record.stop(now),
+            // If the deletion was never sent, it may have left the queue, run and gone.
+            (_, true) => "it was to be deleted from the queue, but that was never confirmed",
+        };
+        record.end_run(Health::new(Phase::Unknown, doubt), now);
+        record.runs.last_mut().into_iter().for_each(|run| run.in_doubt = true);
+        record.deleting = false;
     }
 
     /// Notes what the definition says for later, and that it is in git.
@@ -181,10 +189,4 @@ impl<'a> Subject<'a> {
 
 fn vanished() -> Health {
     Health::new(Phase::Unknown, "it was deleted before its outcome was seen")
-}
-
-fn end(run: Option<&mut Run>, outcome: Health, at: Timestamp) {
-    if let Some(run) = run.filter(|run| run.outcome.is_none()) {
-        (run.outcome, run.ended) = (Some(outcome), Some(at));
-    }
 }

@@ -77,6 +77,7 @@ pub fn run(bench: &Bench) -> Table {
     for (what, figure) in [
         ("Resident memory after the pushes".into(), memory(at_work)),
         ("Resident memory when idle".into(), memory(daemon.memory("VmRSS"))),
+        ("Of that, not mapped from files".into(), memory(daemon.memory("RssAnon"))),
         ("Peak memory".into(), memory(daemon.memory("VmHWM"))),
         (format!("Share of a core over {} idle seconds", bench.idle), format!("{share:.2}%")),
         ("Workload and state writes in that time".into(), writes.to_string()),

@@ -30,7 +30,7 @@ pub struct Group {
 pub struct Fleet {
     pub size: usize,
     pub namespace: String,
-    /// How many namespaces it is spread over.
+    /// How many namespaces it is spread over, each with both kinds.
     pub spread: usize,
     pub admission: &'static str,
 }
@@ -77,7 +77,11 @@ impl Fleet {
     pub fn repository(&self) -> Repo {
         self.repository_with(|member| match self.spread {
             1 => member.definition(),
-            _ => format!("{}namespace: {}\n", member.definition(), self.namespace_at(member.seed)),
+            _ => format!(
+                "{}namespace: {}\n",
+                member.definition(),
+                self.namespace_at(member.seed / 2)
+            ),
         })
     }
 

@@ -35,7 +35,7 @@ pub struct Bench {
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u16).range(100..))]
     size: u16,
     /// How long to watch the idle daemon. Its default interval is 60
-    #[arg(long, value_name = "SECONDS", default_value_t = 61)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 61, value_parser = clap::value_parser!(u64).range(1..))]
     idle: u64,
     /// Only write the fleet's repository to this new folder, for a profiler
     #[arg(long, value_name = "DIR")]

@@ -3,6 +3,8 @@
 //! kube leaves Nagle's algorithm on and has no setting for it. That holds back the first request
 //! of each TLS connection, and the end of a large body, for the server's delayed ACK: 40 ms.
 
+use std::time::Duration;
+
 use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy::Builder;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -19,6 +21,8 @@ pub(super) fn build(config: Config) -> kube::Result<Client> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
+    // A watcher's first list has no deadline, and a NAT drops what is idle.
+    tcp.set_keepalive(Some(Duration::from_secs(15)));
     let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
     connector.set_connect_timeout(config.connect_timeout);
     connector.set_read_timeout(config.read_timeout);

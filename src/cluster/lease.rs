@@ -10,7 +10,6 @@ use tokio::time::Instant;
 use super::{Cluster, Failure, Resource};
 use crate::error::{Error, Result};
 use crate::id::{MANAGED_BY_LABEL, MANAGER};
-use crate::json::text;
 
 /// How long a holder may be silent before its Lease is taken.
 pub const DURATION: Duration = Duration::from_secs(15);
@@ -24,7 +23,7 @@ pub struct Lease {
     namespace: String,
     name: String,
     identity: String,
-    /// The object as last read or written, and when that version was first seen.
+    /// The object as last read or written, and when its `spec` was first seen.
     known: Option<(Value, Instant)>,
     has_state: bool,
 }
@@ -152,10 +151,11 @@ impl Lease {
 
     async fn read(&mut self) -> Result<(), Failure> {
         let found = self.cluster.get(&resource(), &self.namespace, &self.name).await?;
-        let version = |lease: &Value| text(&lease["metadata"]["resourceVersion"]).to_owned();
-        if found.as_ref().map(version) != self.known.as_ref().map(|(lease, _)| version(lease)) {
-            self.known = found.map(|lease| (lease, Instant::now()));
-        }
+        let known = self.known.take();
+        self.known = found.map(|lease| {
+            let same = known.filter(|(earlier, _)| earlier["spec"] == lease["spec"]);
+            (lease, same.map_or_else(Instant::now, |(_, since)| since))
+        });
         Ok(())
     }
 

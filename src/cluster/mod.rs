@@ -54,7 +54,7 @@ impl Connection {
         let (mut config, context) = match self.read_kubeconfig() {
             Ok(kubeconfig) => configure(kubeconfig, context).await?,
             // In a pod there is one cluster. An environment that names a context may mean another.
-            Err(error) if self.kubeconfig.is_some() || context.is_some() => return Err(error),
+            Err(error) if context.is_some() || self.has_kubeconfig() => return Err(error),
             Err(error) => (kube::Config::incluster().map_err(|_| error)?, "this cluster".into()),
         };
         config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -68,7 +68,14 @@ impl Connection {
         Ok(Cluster::new(client, &name))
     }
 
-    fn read_kubeconfig(&self) -> Result<Kubeconfig> {
+    /// Whether one was named or lies in the usual place, however broken it may be.
+    fn has_kubeconfig(&self) -> bool {
+        self.kubeconfig.is_some()
+            || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty())
+            || std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists())
+    }
+
+    pub fn read_kubeconfig(&self) -> Result<Kubeconfig> {
         use kube::config::KubeconfigError::Parse;
         self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(|cause| {
             // The parser's message quotes the file, which holds credentials.

@@ -15,6 +15,9 @@ use tokio::task::JoinSet;
 use super::{Cluster, Resource};
 use crate::live::{Listing, Meta, Scope};
 
+/// kube takes a silent watch for dead only after this long. A renewal resumes, and lists nothing.
+const WATCH_SECONDS: u32 = 50;
+
 #[derive(Default)]
 pub(super) struct Watches {
     news: HashMap<Scope, Arc<Mutex<News>>>,
@@ -85,8 +88,8 @@ async fn follow(api: Api<Watched>, scope: Scope, news: Arc<Mutex<News>>, changed
     // Other people's Ray objects can hold up ours. Their ConfigMaps, and our own state, cannot.
     let all_matter = !scope.group().is_empty();
     // The watcher keeps each page of its own first list in memory, with all its managedFields.
-    let mut events =
-        std::pin::pin!(watcher(api, Config::default().page_size(100)).default_backoff());
+    let config = Config::default().page_size(100).timeout(WATCH_SECONDS);
+    let mut events = std::pin::pin!(watcher(api, config).default_backoff());
     while let Some(event) = events.next().await {
         let mut news = news.lock().expect("no panic under the lock");
         let (mut object, is_deleted) = match event {

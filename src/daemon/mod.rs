@@ -28,7 +28,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::config::Kubeconfig;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
@@ -85,9 +84,7 @@ impl Shared {
 }
 
 fn current_context(connection: &Connection) -> Option<String> {
-    let kubeconfig =
-        connection.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
-    kubeconfig.ok()?.current_context.filter(|name| !name.is_empty())
+    connection.read_kubeconfig().ok()?.current_context.filter(|name| !name.is_empty())
 }
 
 /// The pause before the next try, after so many earlier ones. The interval caps it too.

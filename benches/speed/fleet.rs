@@ -55,9 +55,13 @@ impl Fleet {
         }
     }
 
+    pub fn uses_kueue(&self) -> bool {
+        matches!(self.admission, "kueue" | "appwrapper")
+    }
+
     pub fn environment(&self) -> String {
         let Self { namespace, admission, .. } = self;
-        let queue = if matches!(*admission, "kueue" | "appwrapper") { "queue: main" } else { "" };
+        let queue = if self.uses_kueue() { "queue: main" } else { "" };
         format!(
             "namespace: {namespace}\npolicy:\n  admission: {admission}\n  namespaces: [{namespace}-*]\n  {queue}\n"
         )

@@ -27,6 +27,9 @@ impl<'a> Site<'a> {
         for index in 1..fleet.spread {
             Namespace::named(&plane.api, &fleet.namespace_at(index));
         }
+        if fleet.uses_kueue() {
+            add_queue(&ns);
+        }
         let kubeconfig = plane.api.kubeconfig().into();
         Self { bench, repo: fleet.repository(), fleet, ns, kubeconfig }
     }
@@ -88,5 +91,20 @@ impl<'a> Site<'a> {
     fn connected(&self, mut command: Command) -> Command {
         command.env("KUBECONFIG", &self.kubeconfig);
         command
+    }
+}
+
+/// The queue `main`, with room for any one workload.
+fn add_queue(ns: &Namespace) {
+    let resources = ["cpu", "memory", "nvidia.com/gpu"];
+    let quotas = resources.map(|name| json!({"name": name, "nominalQuota": "1P"}));
+    let flavor = json!({"name": ns.name, "resources": quotas});
+    let group = json!({"coveredResources": resources, "flavors": [flavor]});
+    for (kind, name, spec) in [
+        ("ResourceFlavor", &*ns.name, json!({})),
+        ("ClusterQueue", &ns.name, json!({"namespaceSelector": {}, "resourceGroups": [group]})),
+        ("LocalQueue", "main", json!({"clusterQueue": ns.name})),
+    ] {
+        ns.create(json!({"kind": kind, "metadata": {"name": name}, "spec": spec}));
     }
 }

@@ -69,7 +69,7 @@ impl Admission {
         self.wrapper_api_version().is_some()
     }
 
-    pub fn wrapper_api_version(self) -> Option<&'static str> {
+    pub const fn wrapper_api_version(self) -> Option<&'static str> {
         match self {
             Self::None | Self::Kueue => None,
             Self::AppWrapper => Some("workload.codeflare.dev/v1beta2"),

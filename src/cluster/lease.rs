@@ -181,6 +181,6 @@ impl Lease {
     }
 }
 
-fn resource() -> Resource {
+pub fn resource() -> Resource {
     Resource::regular(API_VERSION, "Lease")
 }

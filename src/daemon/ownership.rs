@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Shared, replica};
 use crate::cluster::lease::{DURATION, Lease, RENEWAL};
-use crate::cluster::{Cluster, Failure, Resource};
+use crate::cluster::{Cluster, Failure};
 use crate::error::Error;
 use crate::json::Digest;
 
@@ -259,7 +259,7 @@ impl Candidate {
 
     /// A failure only costs time: the Lease still expires, and its owner fetches at each interval.
     async fn patch(&self, patch: &Value) {
-        let leases = Resource::regular("coordination.k8s.io/v1", "Lease");
+        let leases = crate::cluster::lease::resource();
         if let Err(failure) =
             self.cluster.patch(&leases, &self.namespace, &self.name, patch, false).await
         {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Chain, Conclusion, Evidence, Place, Tone, ago, detailed, name, time};
 use crate::admission::{Admission, QUEUE_LABEL};
 use crate::health::Phase;
+use crate::health::condition;
 use crate::json::{items, text};
 use crate::plan::words;
 use crate::queue::{Fit, Verdict};
@@ -24,10 +25,6 @@ pub(super) fn trace(evidence: &Evidence, chain: &mut Chain, now: Timestamp) {
         Some(workload) => trace_settled(workload, chain, now),
         None => trace_unseen(evidence, chain),
     }
-}
-
-pub(super) fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).iter().find(|it| it["type"] == kind).unwrap_or_default()
 }
 
 fn holds<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::admission::condition;
 use super::{Chain, Conclusion, Evidence, Tone, ago, detailed, name, time};
 use crate::health::Phase;
+use crate::health::condition;
 use crate::json::{items, text};
 use crate::plan::words;
 use crate::quota::Resources;

@@ -172,7 +172,8 @@ fn others_wrote(object: &Value, field: &str) -> bool {
         .any(|entry| entry["manager"] != crate::id::MANAGER && entry.pointer(field).is_some())
 }
 
-fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
+/// An object's condition of that type; null if it has none.
+pub fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
     items(&object["status"]["conditions"]).iter().find(|it| it["type"] == name).unwrap_or_default()
 }
 

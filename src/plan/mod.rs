@@ -29,6 +29,7 @@ pub use guard::REMOVED;
 pub use step::{Action, Change, Gate, Hold, Operation, Plan, Step, Wait};
 use subject::Subject;
 
+use crate::admission::Admission;
 use crate::desired::{Desired, Workload};
 use crate::error::Error;
 use crate::health::Phase;
@@ -40,7 +41,7 @@ use crate::project::Selection;
 use crate::ray::RayKind;
 
 /// Lists wrappers of either generation: a cluster has only one, and the listing finds which.
-const ANY_WRAPPER: &str = "workload.codeflare.dev/v1beta2";
+const ANY_WRAPPER: &str = Admission::AppWrapper.wrapper_api_version().unwrap();
 
 /// Fewer are decided sooner than another thread wakes.
 const SUBJECTS_A_THREAD: usize = 256;

@@ -57,10 +57,6 @@ fn defer(step: &mut Step, wait: Wait) {
     }
 }
 
-fn find<'a>(steps: &'a [Step], id: &Id) -> Option<&'a Step> {
-    Some(&steps[steps.binary_search_by(|step| step.id.cmp(id)).ok()?])
-}
-
 /// Naming a workload takes its files along.
 fn select_files(steps: &mut [Step]) {
     let selected =
@@ -99,7 +95,7 @@ fn obstacle(steps: &[Step], step: &Step, missing: &[Id]) -> Option<Wait> {
         }
     }
     workload.lifecycle.depends_on.iter().find_map(|id| {
-        let phase = find(steps, id).map_or(Some(Phase::Absent), unready)?;
+        let phase = Step::find(steps, id).map_or(Some(Phase::Absent), unready)?;
         Some(Wait::Dependency(id.clone(), phase))
     })
 }
@@ -108,14 +104,15 @@ fn obstacle(steps: &[Step], step: &Step, missing: &[Id]) -> Option<Wait> {
 fn unready(step: &Step) -> Option<Phase> {
     let is_pending =
         |change: &Change| change.starts_work() && (step.id.is_job() || !change.gate.is_held());
-    match step.phase() {
-        Phase::Succeeded | Phase::Applied => {
-            step.changes.iter().any(is_pending).then_some(Phase::Absent)
-        }
-        Phase::Running if !step.id.is_job() => {
-            step.changes.iter().any(is_pending).then_some(Phase::Absent)
-        }
-        phase => Some(phase),
+    let is_ready = match step.phase() {
+        Phase::Succeeded | Phase::Applied => true,
+        Phase::Running => !step.id.is_job(),
+        _ => false,
+    };
+    if is_ready {
+        step.changes.iter().any(is_pending).then_some(Phase::Absent)
+    } else {
+        Some(step.phase())
     }
 }
 

@@ -280,6 +280,11 @@ impl fmt::Display for Change {
 }
 
 impl Step {
+    /// Among steps that are sorted by id.
+    pub(super) fn find<'a>(steps: &'a [Self], id: &Id) -> Option<&'a Self> {
+        Some(&steps[steps.binary_search_by(|step| step.id.cmp(id)).ok()?])
+    }
+
     pub fn health(&self) -> &Health {
         &self.summary.health
     }
@@ -372,7 +377,7 @@ impl Step {
 
 impl Plan {
     pub fn get(&self, id: &Id) -> Option<&Step> {
-        Some(&self.steps[self.steps.binary_search_by(|step| step.id.cmp(id)).ok()?])
+        Step::find(&self.steps, id)
     }
 
     /// The steps that the command asked about.

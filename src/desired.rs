@@ -65,7 +65,7 @@ pub struct Schedule {
 }
 
 /// One object to apply: a Ray workload, or a companion such as a ConfigMap.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     pub id: Id,
     /// The `apiVersion` of `manifest`.

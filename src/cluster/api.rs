@@ -46,13 +46,15 @@ struct Page<T> {
 
 #[derive(Deserialize)]
 struct PageMeta {
+    #[serde(default, rename = "resourceVersion")]
+    version: String,
     #[serde(rename = "continue")]
     next: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Item {
-    metadata: Meta,
+#[derive(Clone, Deserialize)]
+pub(super) struct Item {
+    pub metadata: Meta,
 }
 
 impl Cluster {
@@ -109,15 +111,16 @@ impl Cluster {
             }
             convert(object)
         };
-        self.pages(resource, namespace, query, (JSON, OBJECTS_A_PAGE), complete).await
+        Ok(self.pages(resource, namespace, query, (JSON, OBJECTS_A_PAGE), complete).await?.0)
     }
 
+    /// With the `resourceVersion` of the list, from which a watch can go on.
     pub async fn list_metadata(
         &self,
         resource: &Resource,
         namespace: &str,
         query: &[(&str, &str)],
-    ) -> Result<Vec<Meta>, Failure> {
+    ) -> Result<(Vec<Meta>, String), Failure> {
         self.pages(resource, namespace, query, (METADATA_LIST, METADATA_A_PAGE), |item: Item| {
             item.metadata
         })
@@ -212,7 +215,7 @@ impl Cluster {
         query: &[(&str, &str)],
         (accept, size): (&'static str, usize),
         convert: impl Fn(I) -> T,
-    ) -> Result<Vec<T>, Failure> {
+    ) -> Result<(Vec<T>, String), Failure> {
         let (mut all, mut next) = (Vec::new(), None::<String>);
         loop {
             let call = self.prepare(Method::GET, "list", resource, namespace, "");
@@ -230,7 +233,7 @@ impl Cluster {
             all.extend(page.items.into_iter().flatten().map(&convert));
             next = page.metadata.next.filter(|token| !token.is_empty());
             if next.is_none() {
-                return Ok(all);
+                return Ok((all, page.metadata.version));
             }
         }
     }

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use super::watch::Watches;
 use super::{Cluster, Failure, Resource};
-use crate::live::{Listing, Live, Observed, Scope, Want};
+use crate::live::{Listing, Live, Meta, Observed, Scope, Want};
 
 /// Requests in flight at once.
 pub(super) const CONCURRENCY: usize = 32;
@@ -23,7 +23,10 @@ pub struct Observer {
 }
 
 enum Fetched {
-    List(Option<Resource>, Vec<Live>),
+    /// With the `resourceVersion` of the list.
+    List(Resource, Vec<Meta>, String),
+    /// The server lacks the kind.
+    Unserved,
     /// A whole list, fetched for the sake of these names.
     Full(Vec<String>, Vec<Live>),
     Object(String, Option<Arc<Live>>),
@@ -34,8 +37,8 @@ impl Observer {
         Self { cluster, observed: Observed::default(), watches: None }
     }
 
-    pub fn observed(&self) -> &Observed {
-        &self.observed
+    pub fn observed(&mut self) -> &mut Observed {
+        &mut self.observed
     }
 
     /// From now on, watches stand in for lists. The result is notified of each change.
@@ -48,7 +51,7 @@ impl Observer {
         for listing in self.observed.listings_mut() {
             listing.age();
             let is_current = self.watches.as_ref().is_some_and(|watches| watches.catch_up(listing));
-            if !is_current || listing.error.is_some() {
+            if !is_current || !listing.is_usable() {
                 listing.expire();
             }
         }
@@ -95,10 +98,10 @@ impl Observer {
         let mut answers = side_by_side(jobs.into_iter().map(request).collect());
         while let Some((scope, fetched)) = answers.next().await {
             let listing = self.observed.entry(&scope);
-            if let (Some(watches), Ok(Fetched::List(Some(resource), _))) =
+            if let (Some(watches), Ok(Fetched::List(resource, _, version))) =
                 (&mut self.watches, &fetched)
             {
-                watches.ensure(&self.cluster, &listing.scope, resource);
+                watches.start(&self.cluster, &listing.scope, resource, version);
             }
             take_in(listing, fetched);
         }
@@ -143,9 +146,13 @@ fn side_by_side<F: Future<Output: Send> + Send + 'static>(
 
 fn take_in(listing: &mut Listing, fetched: Result<Fetched, Failure>) {
     match fetched {
-        Ok(Fetched::List(resource, objects)) => {
-            (listing.served, listing.error) = (resource.map(|resource| resource.api_version), None);
-            listing.relist(objects);
+        Ok(Fetched::List(resource, listed, _)) => {
+            listing.serve(Some(resource.api_version));
+            listing.relist(listed.into_iter().map(|meta| Live { meta, detail: None }));
+        }
+        Ok(Fetched::Unserved) => {
+            listing.serve(None);
+            listing.relist([]);
         }
         Ok(Fetched::Full(names, objects)) => {
             listing.relist(objects);
@@ -160,9 +167,8 @@ fn take_in(listing: &mut Listing, fetched: Result<Fetched, Failure>) {
 
 async fn list(cluster: &Cluster, scope: &Scope) -> Result<Fetched, Failure> {
     let list = async |resource: Resource| {
-        let listed = cluster.list_metadata(&resource, &scope.namespace, &[]).await?;
-        let objects = listed.into_iter().map(|meta| Live { meta, detail: None }).collect();
-        Ok::<_, Failure>(Fetched::List(Some(resource), objects))
+        let (listed, version) = cluster.list_metadata(&resource, &scope.namespace, &[]).await?;
+        Ok::<_, Failure>(Fetched::List(resource, listed, version))
     };
     if let Some(resource) = cluster.resource(&scope.api_version, &scope.kind).await? {
         match list(resource).await {
@@ -173,7 +179,7 @@ async fn list(cluster: &Cluster, scope: &Scope) -> Result<Fetched, Failure> {
     // The objects may be there in another version, as with the two generations of AppWrapper.
     match cluster.resource_in_group(scope.group(), &scope.kind).await? {
         Some(resource) => list(resource).await,
-        None => Ok(Fetched::List(None, Vec::new())),
+        None => Ok(Fetched::Unserved),
     }
 }
 

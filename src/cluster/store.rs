@@ -71,7 +71,7 @@ impl Store {
         let selector = format!("{STATE_LABEL}={}", self.name);
         let query = [("labelSelector", selector.as_str())];
         if let Some(stored) = self.stored.as_ref().filter(|_| !self.is_unsaved()) {
-            let listed =
+            let (listed, _) =
                 self.cluster.list_metadata(&config_maps(), &self.namespace, &query).await?;
             let is_same = |meta: &Meta| {
                 stored.get(&meta.name).is_some_and(|(known, _)| known.version == meta.version)

@@ -1,29 +1,35 @@
-//! Watches on metadata, which spare the daemon its lists and tell it when to look.
+//! Watches on metadata. Each goes on from a list, spares later passes theirs, and says when to look.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
-use futures::StreamExt;
-use kube::Api;
-use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{Config, Event, watcher};
-use serde::Deserialize;
+use futures::TryStreamExt;
+use http::header::ACCEPT;
+use kube::core::WatchEvent;
+use kube::runtime::watcher::DefaultBackoff;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::api::Item;
 use super::{Cluster, Resource};
 use crate::live::{Listing, Meta, Scope};
 
-/// kube takes a silent watch for dead only after this long. A renewal resumes, and lists nothing.
-const WATCH_SECONDS: u32 = 50;
+/// The server ends a watch after this long. A renewal resumes, and lists nothing.
+const LIFETIME: Duration = Duration::from_secs(50);
+/// A watch that outlives its time by this much has lost its peer.
+const GRACE: Duration = Duration::from_secs(5);
+/// Between the starts of two requests, should something end each at once.
+const SHORTEST_LIFE: Duration = Duration::from_secs(1);
+const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Default)]
 pub(super) struct Watches {
-    news: HashMap<Scope, Arc<Mutex<News>>>,
+    /// Dropping the set of one task ends the watch.
+    running: HashMap<Scope, (Arc<Mutex<News>>, JoinSet<()>)>,
     changed: Arc<Notify>,
-    /// Dropping these ends the watches.
-    tasks: JoinSet<()>,
 }
 
 /// What has happened in a scope since the last pass.
@@ -31,10 +37,8 @@ pub(super) struct Watches {
 struct News {
     /// The latest event of each object, and whether that was its deletion.
     events: HashMap<String, (Meta, bool)>,
-    /// Whether the watch is running.
-    is_live: bool,
-    /// Whether it has started over, and so may have missed deletions.
-    has_gap: bool,
+    /// While the watch is down, only a list tells how things stand.
+    is_down: bool,
 }
 
 impl Watches {
@@ -42,81 +46,107 @@ impl Watches {
         self.changed.clone()
     }
 
-    pub fn ensure(&mut self, cluster: &Cluster, scope: &Scope, resource: &Resource) {
-        if !self.news.contains_key(scope) {
-            let news = self.news.entry(scope.clone()).or_default().clone();
-            self.tasks.spawn(follow(
-                api(cluster, scope, resource),
-                scope.clone(),
-                news,
-                self.changed(),
-            ));
-        }
+    /// Follows a scope from a list of it at `version`, in place of any earlier watch.
+    pub fn start(&mut self, cluster: &Cluster, scope: &Scope, resource: &Resource, version: &str) {
+        let watch = Watch {
+            client: cluster.client.clone(),
+            path: resource.path(&scope.namespace, ""),
+            version: version.into(),
+            // Other people's Ray objects can hold up ours. Their ConfigMaps, and our own state, cannot.
+            all_matter: !scope.group().is_empty(),
+            news: Arc::default(),
+            changed: self.changed(),
+        };
+        let (news, mut task) = (watch.news.clone(), JoinSet::new());
+        task.spawn(watch.follow());
+        self.running.insert(scope.clone(), (news, task));
     }
 
     /// Applies the news to a listing. False if that does not make it current.
     pub fn catch_up(&self, listing: &mut Listing) -> bool {
-        let Some(news) = self.news.get(&listing.scope) else { return false };
-        let mut news = news.lock().expect("no panic under the lock");
+        let Some((news, _)) = self.running.get(&listing.scope) else { return false };
+        let mut news = lock(news);
         let mut events: Vec<_> = std::mem::take(&mut news.events).into_values().collect();
         // Where a name was used again, its old object goes before the new one comes.
         events.sort_by_key(|(_, is_deleted)| !is_deleted);
         events.into_iter().for_each(|(meta, is_deleted)| listing.notice(meta, is_deleted));
-        !std::mem::take(&mut news.has_gap) && news.is_live
+        !news.is_down
     }
 }
 
-type Watched = PartialObjectMeta<DynamicObject>;
-
-fn api(cluster: &Cluster, scope: &Scope, resource: &Resource) -> Api<Watched> {
-    let (group, version) =
-        resource.api_version.rsplit_once('/').unwrap_or(("", &resource.api_version));
-    let kind = ApiResource {
-        group: group.into(),
-        version: version.into(),
-        api_version: resource.api_version.clone(),
-        kind: resource.kind.clone(),
-        plural: resource.plural.clone(),
-    };
-    match resource.is_namespaced {
-        true => Api::namespaced_with(cluster.client.clone(), &scope.namespace, &kind),
-        false => Api::all_with(cluster.client.clone(), &kind),
-    }
+fn lock(news: &Mutex<News>) -> MutexGuard<'_, News> {
+    news.lock().expect("no panic under the lock")
 }
 
-async fn follow(api: Api<Watched>, scope: Scope, news: Arc<Mutex<News>>, changed: Arc<Notify>) {
-    // Other people's Ray objects can hold up ours. Their ConfigMaps, and our own state, cannot.
-    let all_matter = !scope.group().is_empty();
-    // The watcher keeps each page of its own first list in memory, with all its managedFields.
-    let config = Config::default().page_size(100).timeout(WATCH_SECONDS);
-    let mut events = std::pin::pin!(watcher(api, config).default_backoff());
-    while let Some(event) = events.next().await {
-        let mut news = news.lock().expect("no panic under the lock");
-        let (mut object, is_deleted) = match event {
-            Ok(Event::Apply(object)) => (object, false),
-            Ok(Event::Delete(object)) => (object, true),
-            Ok(Event::Init | Event::InitApply(_)) => {
-                news.is_live = false;
-                continue;
+struct Watch {
+    client: kube::Client,
+    path: String,
+    /// Of the latest event.
+    version: String,
+    all_matter: bool,
+    news: Arc<Mutex<News>>,
+    changed: Arc<Notify>,
+}
+
+impl Watch {
+    /// Ends when the server no longer has what was missed. The next list starts another.
+    async fn follow(mut self) {
+        let mut pauses = DefaultBackoff::default();
+        loop {
+            let started = Instant::now();
+            let cause = match timeout(LIFETIME + GRACE, self.listen()).await {
+                Ok(Ok(())) => {
+                    pauses = DefaultBackoff::default();
+                    sleep_until(started + SHORTEST_LIFE).await;
+                    continue;
+                }
+                Ok(Err(error)) => Some(error),
+                Err(_) => None,
+            };
+            tracing::debug!(
+                path = self.path,
+                cause = cause.as_ref().map(ToString::to_string),
+                "watch interrupted"
+            );
+            lock(&self.news).is_down = true;
+            if matches!(cause, Some(kube::Error::Api(status)) if status.code == 410) {
+                sleep_until(started + SHORTEST_LIFE).await;
+                return self.changed.notify_one();
             }
-            Ok(Event::InitDone) => {
-                (news.is_live, news.has_gap) = (true, true);
-                changed.notify_one();
-                continue;
-            }
-            Err(error) => {
-                tracing::debug!(kind = scope.kind, namespace = scope.namespace, %error, "watch interrupted");
-                news.is_live = false;
-                continue;
-            }
-        };
-        object.metadata.managed_fields = None;
-        let meta =
-            serde_json::to_value(object.metadata).and_then(Meta::deserialize).unwrap_or_default();
-        if all_matter || meta.owner.is_some() {
-            changed.notify_one();
+            sleep(pauses.next().unwrap_or(LIFETIME)).await;
         }
-        news.is_live = true;
-        news.events.insert(meta.uid.clone(), (meta, is_deleted));
+    }
+
+    /// One request, for as long as it lasts.
+    async fn listen(&mut self) -> kube::Result<()> {
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("watch", "true"), ("allowWatchBookmarks", "true")])
+            .append_pair("timeoutSeconds", &LIFETIME.as_secs().to_string())
+            .append_pair("resourceVersion", &self.version)
+            .finish();
+        let request = http::Request::get(format!("{}?{query}", self.path)).header(ACCEPT, METADATA);
+        let request = request.body(Vec::new()).map_err(kube::Error::HttpError)?;
+        let mut events = std::pin::pin!(self.client.request_events::<Item>(request).await?);
+        lock(&self.news).is_down = false;
+        while let Some(event) = events.try_next().await? {
+            match event {
+                WatchEvent::Added(item) | WatchEvent::Modified(item) => {
+                    self.tell(item.metadata, false)
+                }
+                WatchEvent::Deleted(item) => self.tell(item.metadata, true),
+                WatchEvent::Bookmark(mark) => self.version = mark.metadata.resource_version,
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
+            }
+        }
+        Ok(())
+    }
+
+    fn tell(&mut self, meta: Meta, is_deleted: bool) {
+        self.version.clone_from(&meta.version);
+        let matters = self.all_matter || meta.owner.is_some();
+        lock(&self.news).events.insert(meta.uid.clone(), (meta, is_deleted));
+        if matters {
+            self.changed.notify_one();
+        }
     }
 }

@@ -201,7 +201,7 @@ impl Environment {
     fn take_report(&mut self, report: Report, took: Duration) {
         let Self { status, name, .. } = self;
         let problem = |step: &Step| Some((step.id.clone(), step.problem.clone()?));
-        self.trouble.workloads = report.plan.steps.iter().filter_map(problem).collect();
+        self.trouble.workloads = report.plan.steps.restless().filter_map(problem).collect();
         status.errors.extend(report.plan.problems().into_iter().cloned());
         if status.errors.is_empty() {
             status.synced = Some(Timestamp::now());

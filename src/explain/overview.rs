@@ -40,7 +40,7 @@ pub fn rows(setting: Setting, selection: &Selection) -> Vec<Row> {
     let planned = report.plan.selected().filter(|it| !it.is_generated() || it.problem.is_some());
     let is_unplanned = |id: &&Id| report.plan.get(id).is_none_or(Step::is_bygone);
     let invalid = desired.invalid.iter().filter(is_unplanned).filter(|id| selection.matches_id(id));
-    let mut steps: Vec<Step> = planned.cloned().chain(invalid.map(unplanned)).collect();
+    let mut steps: Vec<Step> = planned.cloned().chain(invalid.map(Step::unplanned)).collect();
     steps.sort_by(|a, b| a.id.cmp(&b.id));
     steps.into_par_iter().map(|step| Row::new(setting, step)).collect()
 }
@@ -67,24 +67,7 @@ pub fn amount(Use { used, nominal, .. }: &Use) -> String {
 /// A workload's step, even if it is too broken to have been planned.
 pub(super) fn step(setting: Setting, id: &Id) -> Option<Step> {
     let planned = setting.report.plan.get(id).cloned();
-    planned.or_else(|| setting.desired.invalid.contains(id).then(|| unplanned(id)))
-}
-
-/// The step of a workload that the planner has never seen.
-pub fn unplanned(id: &Id) -> Step {
-    Step {
-        id: id.clone(),
-        admission: Admission::None,
-        summary: Default::default(),
-        outdated: false,
-        changes: Vec::new(),
-        note: None,
-        problem: None,
-        selected: true,
-        workload: None,
-        object: None,
-        record: None,
-    }
+    planned.or_else(|| setting.desired.invalid.contains(id).then(|| Step::unplanned(id)))
 }
 
 /// The errors that make a workload invalid.

@@ -19,7 +19,7 @@ use crate::id::{ENVIRONMENT_LABEL, Id, PROJECT_LABEL};
 use crate::json::{Digest, Json};
 use crate::{ray, stamp};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Live {
     pub meta: Meta,
     /// `None` until the object has been read in full.
@@ -42,7 +42,7 @@ pub struct Meta {
     pub definition: Option<Digest>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Detail {
     /// The object, without its `managedFields`.
     pub json: Json,

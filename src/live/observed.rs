@@ -70,9 +70,9 @@ impl From<Error> for Gap {
 pub struct Listing {
     pub scope: Scope,
     /// The version that the server has of this kind; `None` if it lacks the kind.
-    pub served: Option<String>,
+    served: Option<String>,
     /// Why the scope could not be read.
-    pub error: Option<Error>,
+    error: Option<Error>,
     objects: HashMap<String, Arc<Live>>,
     /// Whether it has to be listed again before it is used.
     is_expired: bool,
@@ -82,6 +82,8 @@ pub struct Listing {
     fresh: HashSet<String>,
     /// Names whose entries are known to be out of date.
     stale: HashSet<String>,
+    /// Names whose entries have changed since the last plan. With `None`, anything may have.
+    touched: Option<HashSet<String>>,
 }
 
 impl Listing {
@@ -95,11 +97,32 @@ impl Listing {
             is_fresh: true,
             fresh: HashSet::new(),
             stale: HashSet::new(),
+            touched: None,
         }
     }
 
     pub fn objects(&self) -> impl ExactSizeIterator<Item = &Arc<Live>> {
         self.objects.values()
+    }
+
+    /// The objects that may have changed since the last plan.
+    pub fn touched_objects(&self) -> impl Iterator<Item = &Arc<Live>> {
+        let all = self.touched.is_none().then(|| self.objects());
+        let named = self.touched.iter().flatten().filter_map(|name| self.objects.get(name));
+        all.into_iter().flatten().chain(named)
+    }
+
+    fn touch(&mut self, name: &str) {
+        self.touched.iter_mut().for_each(|touched| _ = touched.insert(name.into()));
+    }
+
+    /// Every change to an entry comes through here.
+    fn put(&mut self, name: &str, object: Option<Arc<Live>>) {
+        self.touch(name);
+        match object {
+            Some(object) => self.objects.insert(name.into(), object),
+            None => self.objects.remove(name),
+        };
     }
 
     /// The object of that name, as far as its metadata.
@@ -123,8 +146,15 @@ impl Listing {
 
     /// The details of every object that `is_wanted`, asked for all at once.
     pub fn details(&self, is_wanted: impl Fn(&Meta) -> bool) -> Result<Vec<(&Meta, &Detail)>, Gap> {
+        self.details_of(self.objects().filter(|object| is_wanted(&object.meta)))
+    }
+
+    pub fn details_of<'a>(
+        &self,
+        objects: impl Iterator<Item = &'a Arc<Live>>,
+    ) -> Result<Vec<(&'a Meta, &'a Detail)>, Gap> {
         let (mut details, mut wants) = (Vec::new(), Vec::new());
-        for object in self.objects().filter(|object| is_wanted(&object.meta)) {
+        for object in objects {
             match &object.detail {
                 Some(detail) if !self.stale.contains(&object.meta.name) => {
                     details.push((&object.meta, detail))
@@ -149,16 +179,13 @@ impl Listing {
             });
             self.objects.insert(object.meta.name.clone(), same.unwrap_or_else(|| Arc::new(object)));
         }
-        (self.is_fresh, self.is_expired) = (true, false);
+        (self.is_fresh, self.is_expired, self.touched) = (true, false, None);
         self.stale.clear();
     }
 
     /// Takes in the server's answer about one name.
     pub fn answer(&mut self, name: &str, object: Option<Arc<Live>>) {
-        match object {
-            Some(object) => self.objects.insert(name.into(), object),
-            None => self.objects.remove(name),
-        };
+        self.put(name, object);
         self.stale.remove(name);
         self.fresh.insert(name.into());
     }
@@ -172,7 +199,7 @@ impl Listing {
     /// Takes in a whole object from a source that may be behind, if it is the version listed.
     pub fn fill(&mut self, object: Live) {
         if self.undetailed(&object.meta.name) == Some(&object.meta.version) {
-            self.objects.insert(object.meta.name.clone(), Arc::new(object));
+            self.put(&object.meta.name.clone(), Some(Arc::new(object)));
         }
     }
 
@@ -180,18 +207,30 @@ impl Listing {
     pub fn notice(&mut self, meta: Meta, is_deleted: bool) {
         let known = self.objects.get(&meta.name).map(|known| &known.meta);
         if is_deleted && known.is_some_and(|known| known.uid == meta.uid) {
-            self.objects.remove(&meta.name);
+            self.put(&meta.name, None);
         } else if !is_deleted && known.is_none_or(|known| known.version != meta.version) {
-            self.objects.insert(meta.name.clone(), Arc::new(Live { meta, detail: None }));
+            self.put(&meta.name.clone(), Some(Arc::new(Live { meta, detail: None })));
         }
     }
 
+    /// Has it listed again before it is next used.
     pub fn expire(&mut self) {
-        (self.is_expired, self.error) = (true, None);
+        if !self.is_expired {
+            (self.is_expired, self.error, self.touched) = (true, None, None);
+        }
     }
 
     pub fn fail(&mut self, error: Error) {
-        (self.is_expired, self.error) = (false, Some(error));
+        (self.is_expired, self.error, self.touched) = (false, Some(error), None);
+    }
+
+    /// Notes that the server has answered, and in which version it has this kind.
+    pub fn serve(&mut self, api_version: Option<String>) {
+        (self.served, self.error, self.touched) = (api_version, None, None);
+    }
+
+    pub fn served(&self) -> Option<&str> {
+        self.served.as_deref()
     }
 
     pub fn is_usable(&self) -> bool {
@@ -242,9 +281,33 @@ impl Observed {
             }
             match answer.is_some() && listing.served.as_ref() == Some(&scope.api_version) {
                 true => listing.answer(name, answer.clone()),
-                false => drop(listing.stale.insert(name.into())),
+                false => {
+                    listing.touch(name);
+                    listing.stale.insert(name.into());
+                }
             }
         }
+    }
+
+    /// Where something may have changed since the last plan: a name, or a whole namespace.
+    pub fn touched(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.listings().flat_map(|Listing { scope, touched, .. }| {
+            let names = touched.iter().flatten().map(|name| Some(name.as_str()));
+            let names = names.chain(touched.is_none().then_some(None));
+            names.map(|name| (scope.namespace.as_str(), name))
+        })
+    }
+
+    pub fn touch(&mut self, namespace: &str, name: &str) {
+        self.by_namespace.get_mut(namespace).into_iter().flatten().for_each(|it| it.touch(name));
+    }
+
+    pub fn touch_all(&mut self) {
+        self.listings_mut().for_each(|listing| listing.touched = None);
+    }
+
+    pub fn clear_touched(&mut self) {
+        self.listings_mut().for_each(|listing| listing.touched = Some(HashSet::new()));
     }
 
     /// The listing of a scope, empty if it is new.

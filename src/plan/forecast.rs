@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Action, Intent, Plan, plan};
+use super::{Action, Intent, Plan, Planner, Step};
 use crate::compare::{self, Ownership};
 use crate::desired::{Desired, Workload};
 use crate::health::{Health, Phase};
@@ -37,15 +37,15 @@ pub fn forecast(before: &Desired, after: &Desired) -> Plan {
             crate::admission::WRAPPER_KIND,
             &workload.id.namespace,
         );
-        observed.entry(&scope).served = Some(workload.api_version.clone());
+        observed.entry(&scope).serve(Some(workload.api_version.clone()));
     }
     let mut after = after.clone();
     after.target.windows.clear();
     let mut plan =
         plan_offline(&after, observed, &ledger, &Intent::default(), Timestamp::UNIX_EPOCH);
-    for step in &mut plan.steps {
+    plan.steps.edit(Step::has_changes, |step| {
         step.changes.retain(|change| change.action != Action::Release);
-    }
+    });
     plan
 }
 
@@ -58,7 +58,7 @@ pub(super) fn plan_offline(
     now: Timestamp,
 ) -> Plan {
     loop {
-        match plan(desired, &observed, ledger, intent, now) {
+        match Planner::default().plan(desired, &mut observed, ledger, intent, now) {
             Ok(plan) => return plan,
             Err(wants) => wants.iter().for_each(|want| match want {
                 Want::List(scope) => _ = observed.entry(scope),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Action, Change, Gate, Hold, Inputs, Step, Wait, schedule};
+use super::{Action, Change, Gate, Hold, Inputs, Step, Steps, Wait, schedule};
 use crate::id::Id;
 use crate::json::Digest;
 use crate::ledger::Record;
@@ -14,14 +14,19 @@ use crate::ledger::Record;
 pub const REMOVED: Digest = Digest(0);
 
 /// Returns when the next window opens, if something waits for it.
-pub(super) fn apply(inputs: Inputs, steps: &mut [Step]) -> Option<Timestamp> {
+pub(super) fn apply(inputs: Inputs, steps: &mut Steps) -> Option<Timestamp> {
     hold_moves(inputs, steps);
-    steps.iter_mut().for_each(|step| note_approval(inputs, step));
+    for index in steps.positions(|step| !is_frozen(inputs, step)) {
+        if let Some(terms) = approval(inputs, &steps[index]) {
+            let record = edit(&mut steps[index]);
+            (record.approved, record.held) = terms;
+        }
+    }
     limit(inputs, steps);
 
     let window = schedule::window(&inputs.desired.target.windows, inputs.now);
     let mut wake_at = None;
-    for step in steps.iter_mut().filter(|step| !step.changes.is_empty()) {
+    steps.edit(Step::has_changes, |step| {
         let (is_approved, is_requested) =
             (is_approved(step), record(step).is_some_and(|it| it.requested));
         let is_running = record(step)
@@ -48,7 +53,7 @@ pub(super) fn apply(inputs: Inputs, steps: &mut [Step]) -> Option<Timestamp> {
                 }
             }
         }
-    }
+    });
     wake_at
 }
 
@@ -73,15 +78,18 @@ fn is_approved(step: &Step) -> bool {
         .is_some_and(|approved| approved == content(step))
 }
 
-/// An approval is for what is pending now, at this content. It is kept until that is done, so
-/// that neither a crash nor a dependency uses it up.
-fn note_approval(inputs: Inputs, step: &mut Step) {
-    let is_frozen =
-        step.problem.is_some() || (step.workload.is_none() && !inputs.desired.is_complete());
+fn is_frozen(inputs: Inputs, step: &Step) -> bool {
+    step.problem.is_some() || (step.workload.is_none() && !inputs.desired.is_complete())
+}
+
+/// The content that is now approved, and that is held, if either has changed. An approval is for
+/// what is pending now, at this content. It is kept until that is done, so that neither a crash
+/// nor a dependency uses it up.
+fn approval(inputs: Inputs, step: &Step) -> Option<(Option<Digest>, Option<Digest>)> {
     let (approved, held) =
         record(step).map_or((None, None), |record| (record.approved, record.held));
-    if is_frozen || (step.changes.is_empty() && approved.is_none() && held.is_none()) {
-        return;
+    if step.changes.is_empty() && approved.is_none() && held.is_none() {
+        return None;
     }
     let is_guarded = |change: &Change| {
         change.disrupts
@@ -89,8 +97,7 @@ fn note_approval(inputs: Inputs, step: &mut Step) {
             || matches!(change.action, Action::Upgrade | Action::Suspend)
     };
     let is_replacing = record(step).is_some_and(|record| record.deleting);
-    let pending =
-        Some(content(step)).filter(|_| is_replacing || step.changes.iter().any(is_guarded));
+    let pending = (is_replacing || step.changes.iter().any(is_guarded)).then(|| content(step));
     let intent = inputs.intent;
     let is_named = intent
         .approve
@@ -100,21 +107,18 @@ fn note_approval(inputs: Inputs, step: &mut Step) {
         (is_named && step.selected) || intent.trailers.get(&step.id).copied() == pending;
     let now_approved = pending.filter(|_| is_granted || approved == pending);
     let now_held = held.filter(|_| held == pending);
-    if (now_approved, now_held) != (approved, held) {
-        let record = edit(step);
-        (record.approved, record.held) = (now_approved, now_held);
-    }
+    Some((now_approved, now_held)).filter(|now| *now != (approved, held))
 }
 
 /// Holds the disruptions if there are too many, or if they would leave nothing.
-fn limit(inputs: Inputs, steps: &mut [Step]) {
+fn limit(inputs: Inputs, steps: &mut Steps) {
     let is_guarded = |step: &Step| {
         let is_asked = is_approved(step) || record(step).is_some_and(|record| record.requested);
         !is_asked && step.changes.iter().any(|change| change.disrupts && !change.gate.is_held())
     };
     let was_held = |step: &Step| record(step).is_some_and(|record| record.held.is_some());
-    let count = |steps: &[Step], held: bool| {
-        let counted = steps.iter().filter(|step| is_guarded(step) && was_held(step) == held);
+    let count = |steps: &Steps, held: bool| {
+        let counted = steps.restless().filter(|step| is_guarded(step) && was_held(step) == held);
         counted
             .map(|step| (&step.id.namespace, &step.id.kind, step.matrix().unwrap_or(&step.id.name)))
             .collect::<HashSet<_>>()
@@ -125,14 +129,14 @@ fn limit(inputs: Inputs, steps: &mut [Step]) {
     let is_ray = |id: &Id| id.ray_kind().is_some();
     let removes_all = inputs.desired.workloads.is_empty()
         || (!inputs.desired.workloads.iter().any(|it| is_ray(&it.id))
-            && steps.iter().any(|it| is_ray(&it.id) && is_guarded(it)));
+            && steps.restless().any(|it| is_ray(&it.id) && is_guarded(it)));
 
-    for step in steps.iter_mut().filter(|step| is_guarded(step)) {
+    steps.edit(is_guarded, |step| {
         let hold = match (was_held(step), if was_held(step) { earlier } else { fresh }) {
             _ if removes_all => Hold::RemovesAll,
             (_, count) if count > limit => Hold::TooMany { count, limit },
             (true, _) => Hold::StillTooMany,
-            (false, _) => continue,
+            (false, _) => return,
         };
         if !was_held(step) {
             edit(step).held = Some(content(step));
@@ -140,45 +144,47 @@ fn limit(inputs: Inputs, steps: &mut [Step]) {
         for change in step.changes.iter_mut().filter(|change| change.disrupts) {
             change.gate = Gate::Held(hold.clone());
         }
-    }
+    });
 }
 
 /// A workload whose namespace changed is a new one, and the old one has left git. Where its own
 /// document is as it was, that is an inherited change, which must not delete or repeat its work.
-fn hold_moves(inputs: Inputs, steps: &mut [Step]) {
-    let mut left = HashMap::new();
-    for (index, step) in steps
-        .iter()
-        .enumerate()
-        .filter(|(_, step)| step.workload.is_none() && !inputs.desired.invalid.contains(&step.id))
-    {
-        if let Some(seen) = record(step).and_then(|record| record.seen.clone()) {
-            left.insert((step.id.kind.clone(), step.id.name.clone()), (index, seen));
-        }
-    }
-    if left.is_empty() {
-        return;
-    }
-    for index in 0..steps.len() {
-        let step = &steps[index];
-        let Some(workload) = step.workload.as_ref() else { continue };
-        let Some((old, seen)) = left.get(&(step.id.kind.clone(), step.id.name.clone())) else {
-            continue;
-        };
-        if !seen.has_moved_unedited_to(workload) {
-            continue;
-        }
-        let has_run = record(&steps[*old]).is_some_and(|record| {
+fn hold_moves(inputs: Inputs, steps: &mut Steps) {
+    for (old, new) in moves(inputs, steps) {
+        let has_run = record(&steps[old]).is_some_and(|record| {
             record.runs.iter().any(|run| run.started.or(run.ended).is_some())
         });
         let is_first_run = has_run
-            && record(step).is_none_or(|record| record.runs.is_empty() && !record.requested);
-        let reason = format!("moved from namespace {}", steps[*old].id.namespace);
-        for change in steps[index].changes.iter_mut().filter(|_| is_first_run) {
+            && record(&steps[new]).is_none_or(|record| record.runs.is_empty() && !record.requested);
+        let reason = format!("moved from namespace {}", steps[old].id.namespace);
+        for change in steps[new].changes.iter_mut().filter(|_| is_first_run) {
             (change.gate, change.reason) = (Gate::Held(Hold::Inherited), reason.clone());
         }
-        for change in steps[*old].changes.iter_mut().filter(|change| change.disrupts) {
+        for change in steps[old].changes.iter_mut().filter(|change| change.disrupts) {
             change.gate = Gate::Held(Hold::Inherited);
         }
     }
+}
+
+/// The old and the new position of each workload that has moved unedited, and has a change at either.
+fn moves(inputs: Inputs, steps: &Steps) -> Vec<(usize, usize)> {
+    let has_left =
+        |step: &Step| step.workload.is_none() && !inputs.desired.invalid.contains(&step.id);
+    let mut left = HashMap::new();
+    for index in steps.positions(has_left) {
+        let step = &steps[index];
+        if let Some(seen) = record(step).and_then(|record| record.seen.as_ref()) {
+            left.insert((&step.id.kind, &step.id.name), (index, seen));
+        }
+    }
+    let candidates = match left.values().any(|(old, _)| steps[*old].has_changes()) {
+        true => (0..steps.iter().len()).collect(),
+        false => steps.positions(Step::has_changes),
+    };
+    let moved = |new: usize| {
+        let Step { id, workload, .. } = &steps[new];
+        let (old, seen) = left.get(&(&id.kind, &id.name))?;
+        seen.has_moved_unedited_to(workload.as_ref()?).then_some((*old, new))
+    };
+    candidates.into_iter().filter_map(moved).collect()
 }

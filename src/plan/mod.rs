@@ -3,14 +3,17 @@
 //! It decides each workload by itself, and then applies the rules that span them. Where it needs
 //! to see more of the cluster it says what, and is called again.
 
+mod change;
 mod forecast;
 mod guard;
 mod job;
+mod memory;
 mod order;
 mod prune;
 mod schedule;
 mod standing;
 mod step;
+mod steps;
 mod subject;
 mod survey;
 mod track;
@@ -24,9 +27,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
+pub use change::{Action, Change, Gate, Hold, Operation, Wait};
 pub use forecast::forecast;
 pub use guard::REMOVED;
-pub use step::{Action, Change, Gate, Hold, Operation, Plan, Step, Wait};
+use memory::{Entry, Memory};
+pub use step::{Plan, Step};
+pub use steps::Steps;
 use subject::Subject;
 
 use crate::admission::Admission;
@@ -35,7 +41,7 @@ use crate::error::Error;
 use crate::health::Phase;
 use crate::id::Id;
 use crate::json::Digest;
-use crate::ledger::{Ledger, REMOVED_JOBS_KEPT, Record};
+use crate::ledger::{Ledger, REMOVED_JOBS_KEPT};
 use crate::live::{Gap, Observed, Want};
 use crate::project::Selection;
 use crate::ray::RayKind;
@@ -47,7 +53,7 @@ const ANY_WRAPPER: &str = Admission::AppWrapper.wrapper_api_version().unwrap();
 const SUBJECTS_A_THREAD: usize = 256;
 
 /// What was asked for, beyond what git says.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Intent {
     /// Narrows what is acted on. All else is still judged and counted.
     pub selection: Selection,
@@ -106,78 +112,99 @@ struct Inputs<'a> {
     is_lost: bool,
 }
 
-/// The plan, or else what must be fetched into `observed` first.
-pub fn plan(
-    desired: &Desired,
-    observed: &Observed,
-    ledger: &Ledger,
-    intent: &Intent,
-    now: Timestamp,
-) -> Result<Plan, Vec<Want>> {
-    let mut inputs = Inputs { desired, observed, ledger, intent, now, is_lost: ledger.is_lost };
-    let unrecorded = survey::unrecorded(inputs)?;
-    inputs.is_lost |= unrecorded.iter().any(|(id, _)| !id.is_core("Namespace"));
+/// Kept between plans, it decides again only the workloads of which something has changed.
+#[derive(Default)]
+pub struct Planner {
+    memory: Memory,
+}
 
-    let records = ledger.records.iter().chain(unrecorded.iter().map(|(id, record)| (id, record)));
-    let decide = |(id, workload, record): Known| {
+impl Planner {
+    /// The plan, or else what must be fetched into `observed` first.
+    pub fn plan(
+        &mut self,
+        desired: &Desired,
+        observed: &mut Observed,
+        ledger: &Ledger,
+        intent: &Intent,
+        now: Timestamp,
+    ) -> Result<Plan, Vec<Want>> {
+        let plan = self.replan(desired, observed, ledger, intent, now)?;
+        debug_assert_eq!(
+            Ok(&plan),
+            Self::default().replan(desired, observed, ledger, intent, now).as_ref(),
+            "what the planner remembers must make no difference"
+        );
+        Ok(plan)
+    }
+
+    fn replan(
+        &mut self,
+        desired: &Desired,
+        observed: &mut Observed,
+        ledger: &Ledger,
+        intent: &Intent,
+        now: Timestamp,
+    ) -> Result<Plan, Vec<Want>> {
+        self.memory.agree(desired, ledger, intent);
+        let mut entries = self.memory.recall(desired, &ledger.records, intent, observed);
+        let unrecorded = survey::unrecorded(&desired.target, observed, ledger, &entries)?;
+        let is_lost = ledger.is_lost || unrecorded.keys().any(|id| !id.is_core("Namespace"));
+        let (is_accounted_for, mut records) = (unrecorded.is_empty(), unrecorded);
+        if !is_accounted_for {
+            records.extend(ledger.records.clone());
+            self.memory.keep(Vec::new());
+            entries = self.memory.recall(desired, &records, intent, observed);
+        }
+
+        let inputs = Inputs { desired, observed, ledger, intent, now, is_lost };
+        let decisions = decide_each(inputs, entries)?;
+        let plan = span(inputs, Steps::new(decisions.clone()))?;
+        if is_accounted_for {
+            self.memory.keep(decisions);
+            observed.clear_touched();
+        }
+        Ok(plan)
+    }
+}
+
+fn decide_each(inputs: Inputs, mut entries: Vec<Entry>) -> Result<Vec<Arc<Step>>, Vec<Want>> {
+    let decide = |entry: &mut Entry| {
+        let Entry { id, workload, record, .. } = *entry;
         let mut subject = Subject::new(inputs, id, workload, record);
         match subject.decide() {
-            Ok(()) => Ok(subject.into_step()),
-            Err(Gap::Unfetched(wants)) => Err(wants),
+            Ok(()) => {}
+            Err(Gap::Unfetched(wants)) => return wants,
             Err(Gap::Unreadable(error)) => {
-                let mut untouched = Subject::new(inputs, id, workload, ledger.records.get(id));
-                untouched.summary.health = Phase::Unknown.into();
-                untouched.problem = Some(error);
-                Ok(untouched.into_step())
+                subject = Subject::new(inputs, id, workload, inputs.ledger.records.get(id));
+                subject.summary.health = Phase::Unknown.into();
+                subject.problem = Some(error);
             }
         }
+        entry.decision = Some(Arc::new(subject.into_step()));
+        Vec::new()
     };
-    let everything = pair(desired, records).into_par_iter().with_min_len(SUBJECTS_A_THREAD);
-    let decided: Vec<_> = everything.map(decide).collect();
-    let mut wants = BTreeSet::new();
-    let mut steps: Vec<Step> = decided
-        .into_iter()
-        .filter_map(|step| step.map_err(|more| wants.extend(more)).ok())
-        .collect();
-    if !wants.is_empty() {
-        return Err(wants.into_iter().collect());
-    }
-    if let Err(Gap::Unfetched(wants)) = users::protect(inputs, &mut steps) {
-        return Err(wants);
-    }
+    let undecided: Vec<_> = entries.iter_mut().filter(|it| it.decision.is_none()).collect();
+    let undecided = undecided.into_par_iter().with_min_len(SUBJECTS_A_THREAD);
+    let wants: BTreeSet<Want> = undecided.flat_map_iter(decide).collect();
+    let decisions: Option<_> = entries.into_iter().map(|entry| entry.decision).collect();
+    decisions.ok_or_else(|| wants.into_iter().collect())
+}
+
+/// Applies the rules that span workloads.
+fn span(inputs: Inputs, mut steps: Steps) -> Result<Plan, Vec<Want>> {
+    users::protect(inputs, &mut steps)?;
     let window = guard::apply(inputs, &mut steps);
     order::apply(inputs, &mut steps);
     forget_oldest_removed(&mut steps);
-    for step in &mut steps {
-        if step.changes.first().is_some_and(|first| first.gate == Gate::Go) {
-            step.changes.truncate(1);
-        }
-    }
+    let needs_no_fallback =
+        |step: &Step| matches!(step.changes.as_slice(), [Change { gate: Gate::Go, .. }, _, ..]);
+    steps.edit(needs_no_fallback, |step| step.changes.truncate(1));
 
     let schedules =
-        desired.workloads.iter().filter_map(|it| it.lifecycle.schedule.as_ref()?.after(now));
+        steps.restless().filter_map(|it| it.workload.as_ref()?.lifecycle.schedule.as_ref());
+    let wake_at = schedules.filter_map(|schedule| schedule.after(inputs.now)).chain(window).min();
     let is_lost = inputs.is_lost && !is_recovered(inputs, &steps);
-    Ok(Plan { steps, wake_at: schedules.chain(window).min(), is_lost })
-}
-
-type Known<'a> = (&'a Id, Option<&'a Arc<Workload>>, Option<&'a Arc<Record>>);
-
-/// Each id in order, with its definition and its record.
-fn pair<'a>(
-    desired: &'a Desired,
-    records: impl Iterator<Item = (&'a Id, &'a Arc<Record>)>,
-) -> Vec<Known<'a>> {
-    let defined = desired.workloads.iter().map(|workload| (&workload.id, Some(workload), None));
-    let mut all: Vec<Known> =
-        defined.chain(records.map(|(id, record)| (id, None, Some(record)))).collect();
-    // A stable sort merges runs that are in order already, and leaves definitions first.
-    all.sort_by_key(|(id, ..)| *id);
-    all.dedup_by(|later, kept| {
-        let is_same = later.0 == kept.0;
-        kept.2 = if is_same { later.2 } else { kept.2 };
-        is_same
-    });
-    all
+    Ok(Plan { steps, wake_at, is_lost })
 }
 
 impl Subject<'_> {
@@ -246,7 +273,7 @@ impl Subject<'_> {
 }
 
 /// Whether the stored ledger now has a record of everything that it may have lost one of.
-fn is_recovered(inputs: Inputs, steps: &[Step]) -> bool {
+fn is_recovered(inputs: Inputs, steps: &Steps) -> bool {
     let is_covered = |step: &Step| {
         let needs_record = step.object.is_some() && step.record.is_some() || step.id.is_job();
         let is_stored = inputs.ledger.records.contains_key(&step.id);
@@ -262,16 +289,13 @@ fn is_recovered(inputs: Inputs, steps: &[Step]) -> bool {
 
 /// Keeps the ledger bounded. The jobs that left last always stay, so that one bad commit can be
 /// reverted however many it removed.
-fn forget_oldest_removed(steps: &mut [Step]) {
+fn forget_oldest_removed(steps: &mut Steps) {
     let removed = |step: &Step| step.record.as_ref()?.removed;
-    let mut times: Vec<Timestamp> = steps.iter().filter_map(removed).collect();
+    let mut times: Vec<Timestamp> = steps.restless().filter_map(removed).collect();
     if times.len() > REMOVED_JOBS_KEPT {
         times.sort_unstable();
         let oldest_kept = times[times.len() - REMOVED_JOBS_KEPT];
-        for step in
-            steps.iter_mut().filter(|step| removed(step).is_some_and(|time| time < oldest_kept))
-        {
-            step.record = None;
-        }
+        let is_too_old = |step: &Step| removed(step).is_some_and(|time| time < oldest_kept);
+        steps.edit(is_too_old, |step| step.record = None);
     }
 }

@@ -2,25 +2,25 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Change, Gate, Hold, Inputs, Operation, Step, Wait};
+use super::{Change, Gate, Hold, Inputs, Operation, Step, Steps, Wait};
 use crate::admission::{self, Admission};
 use crate::health::Phase;
 use crate::id::Id;
 use crate::live::references;
 
-pub(super) fn apply(inputs: Inputs, steps: &mut [Step]) {
-    select_files(steps);
-    for step in steps.iter_mut().filter(|step| !step.changes.is_empty()) {
+pub(super) fn apply(inputs: Inputs, steps: &mut Steps) {
+    if !inputs.intent.selection.is_everything() {
+        select_files(steps);
+    }
+    steps.edit(Step::has_changes, |step| {
         leave_suspended(step);
         if inputs.ledger.head.is_paused(&step.id) {
             step.changes.iter_mut().for_each(|change| change.gate = Gate::Held(Hold::Paused));
         }
-    }
+    });
     let missing = missing_companions(inputs, steps);
-    for index in 0..steps.len() {
-        if let Some(wait) =
-            starting(&steps[index]).and_then(|_| obstacle(steps, &steps[index], &missing))
-        {
+    for index in steps.positions(|step| starting(step).is_some()) {
+        if let Some(wait) = obstacle(steps, &steps[index], &missing) {
             defer(&mut steps[index], wait);
         }
     }
@@ -58,28 +58,25 @@ fn defer(step: &mut Step, wait: Wait) {
 }
 
 /// Naming a workload takes its files along.
-fn select_files(steps: &mut [Step]) {
+fn select_files(steps: &mut Steps) {
     let selected =
         steps.iter().filter(|step| step.selected).filter_map(|step| step.workload.as_ref());
     let files: HashSet<Id> =
         selected.flat_map(|workload| &workload.lifecycle.files).cloned().collect();
-    steps
-        .iter_mut()
-        .filter(|step| !step.selected)
-        .for_each(|step| step.selected = files.contains(&step.id));
+    steps.edit(|step| files.contains(&step.id), |step| step.selected = true);
 }
 
 /// The companions that will not be as git says in this sync. The others go in an earlier round.
-fn missing_companions(inputs: Inputs, steps: &[Step]) -> Vec<Id> {
+fn missing_companions(inputs: Inputs, steps: &Steps) -> Vec<Id> {
     let is_stuck = |step: &&Step| {
         let is_coming = step.object.is_some() || step.next().is_some();
         step.workload.is_some() && (step.problem.is_some() || !is_coming)
     };
-    let stuck = steps.iter().filter(is_stuck).map(|step| &step.id);
+    let stuck = steps.restless().filter(is_stuck).map(|step| &step.id);
     stuck.chain(&inputs.desired.invalid).filter(|id| id.ray_kind().is_none()).cloned().collect()
 }
 
-fn obstacle(steps: &[Step], step: &Step, missing: &[Id]) -> Option<Wait> {
+fn obstacle(steps: &Steps, step: &Step, missing: &[Id]) -> Option<Wait> {
     let workload = step.workload.as_ref()?;
     if !missing.is_empty() {
         let uses = references(&admission::unwrap(&workload.manifest.parse())["spec"]);
@@ -95,7 +92,7 @@ fn obstacle(steps: &[Step], step: &Step, missing: &[Id]) -> Option<Wait> {
         }
     }
     workload.lifecycle.depends_on.iter().find_map(|id| {
-        let phase = Step::find(steps, id).map_or(Some(Phase::Absent), unready)?;
+        let phase = steps.get(id).map_or(Some(Phase::Absent), unready)?;
         Some(Wait::Dependency(id.clone(), phase))
     })
 }
@@ -116,22 +113,26 @@ fn unready(step: &Step) -> Option<Phase> {
     }
 }
 
-fn limit_parallel_runs(steps: &mut [Step]) {
+fn limit_parallel_runs(steps: &mut Steps) {
     let group = |step: &Step| Some((step.id.namespace.clone(), step.matrix()?.to_owned()));
     let is_open = |step: &Step| step.record.as_ref().is_some_and(|record| record.has_open_run());
+    let limit = |step: &Step| step.workload.as_ref()?.lifecycle.max_parallel;
+    let needs_slot = |step: &Step| {
+        step.selected && !is_open(step) && starting(step).is_some() && limit(step).is_some()
+    };
+    if !steps.restless().any(needs_slot) {
+        return;
+    }
     let mut underway = HashMap::<_, usize>::new();
     for group in steps.iter().filter(|step| is_open(step)).filter_map(group) {
         *underway.entry(group).or_default() += 1;
     }
-    for step in
-        steps.iter_mut().filter(|step| step.selected && !is_open(step) && starting(step).is_some())
-    {
-        let limit = step.workload.as_ref().and_then(|workload| workload.lifecycle.max_parallel);
-        let (Some(limit), Some(group)) = (limit, group(step)) else { continue };
+    steps.edit(needs_slot, |step| {
+        let (Some(limit), Some(group)) = (limit(step), group(step)) else { return };
         let count = underway.entry(group).or_default();
         match *count < limit {
             true => *count += 1,
             false => defer(step, Wait::Slot(limit)),
         }
-    }
+    });
 }

@@ -44,6 +44,7 @@ impl Subject<'_> {
             }
             return false;
         };
+        self.decide_again();
         let now = self.inputs.now;
         let until_now = Tick { schedule: schedule.digest(), until: now };
         let Some(tick) = self.record().tick.filter(|tick| tick.schedule == until_now.schedule)

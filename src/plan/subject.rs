@@ -1,5 +1,6 @@
 //! One workload under consideration: finding its objects, and reading only what has changed.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::{Change, Inputs, Step};
@@ -28,6 +29,8 @@ pub(super) struct Subject<'a> {
     pub outdated: bool,
     pub note: Option<String>,
     pub problem: Option<Error>,
+    /// Whether all that was looked at is its own definition, record and objects, as they were listed.
+    is_lasting: Cell<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -81,6 +84,7 @@ impl<'a> Subject<'a> {
             outdated: false,
             note: None,
             problem: None,
+            is_lasting: Cell::new(true),
         }
     }
 
@@ -94,13 +98,20 @@ impl<'a> Subject<'a> {
 
     /// The record, to change; a new one if there was none.
     pub fn edit(&mut self) -> &mut Record {
+        self.decide_again();
         let new =
             || Arc::new(self.workload.map(|workload| Record::new(workload)).unwrap_or_default());
         Arc::make_mut(self.record.get_or_insert_with(new))
     }
 
     pub fn forget(&mut self) {
+        self.decide_again();
         self.record = None;
+    }
+
+    /// Keeps this decision from being remembered, as the next plan could come to another.
+    pub fn decide_again(&self) {
+        self.is_lasting.set(false);
     }
 
     pub fn phase(&self) -> Phase {
@@ -195,6 +206,7 @@ impl<'a> Subject<'a> {
         let is_outermost = record.admission.wraps() == (listing.scope.kind == WRAPPER_KIND);
         let is_expected = is_outermost && (record.uid.is_some() || record.claim.is_some());
         if record.deleting || (live.is_none() && is_expected) {
+            self.decide_again();
             live = listing.find_fresh(&self.id.name)?;
         }
         Ok(live.map(|live| Found { listing, live }))
@@ -218,6 +230,7 @@ impl<'a> Subject<'a> {
         if object.is_wrapper() {
             if child.is_none() && self.phase().has_ended() {
                 // The two were not listed at the same moment, and the child holds the outcome.
+                self.decide_again();
                 self.listing(ray::API_VERSION, &self.id.kind)?.find_read(&self.id.name)?;
             }
             self.summary.health =
@@ -266,7 +279,13 @@ impl<'a> Subject<'a> {
 
     pub fn into_step(self) -> Step {
         let wanted = self.workload.map(|workload| workload.admission);
+        let is_lasting = self.is_lasting.get() && self.problem.is_none();
+        let is_in_place = self.workload.is_some() && (self.object.is_some() || self.id.is_job());
+        let is_pending =
+            !self.changes.is_empty() || self.record().approved.or(self.record().held).is_some();
         Step {
+            is_lasting,
+            is_at_rest: is_lasting && is_in_place && self.selected && !is_pending,
             id: self.id.clone(),
             admission: self
                 .object
@@ -294,7 +313,7 @@ fn require_served(listing: &Listing, api_version: &str) -> Result<(), Error> {
             .into_iter()
             .find(|it| it.wrapper_api_version() == Some(version))
     };
-    match (listing.served.as_deref(), mode_of(api_version)) {
+    match (listing.served(), mode_of(api_version)) {
         (Some(served), _) if served == api_version => Ok(()),
         (Some(served), wanted) => {
             let error =

@@ -189,6 +189,7 @@ impl<'a> Subject<'a> {
             Admission::Kueue | Admission::AppWrapper => {}
         }
 
+        self.decide_again();
         let listing =
             self.inputs.observed.listing(KUEUE_API_VERSION, "Workload", &self.id.namespace)?;
         let owned = listing.details(|meta| meta.controller.as_ref() == Some(&object.meta().uid))?;

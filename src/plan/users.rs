@@ -2,18 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Action, Gate, Inputs, Step, Wait, words};
+use super::{Action, Gate, Inputs, Step, Steps, Wait, words};
 use crate::desired::OnChange;
 use crate::health::Phase;
-use crate::live::{Gap, Meta, Summary};
+use crate::live::{Gap, Meta, Summary, Want};
 use crate::ray::{self, RayKind};
 
 /// Makes a cluster's restart or deletion wait for the jobs on it, and keeps a companion while
 /// something mounts it. Other people's objects count as much as ours.
-pub(super) fn protect(inputs: Inputs, steps: &mut [Step]) -> Result<(), Gap> {
+pub(super) fn protect(inputs: Inputs, steps: &mut Steps) -> Result<(), Vec<Want>> {
     let mut users = HashMap::new();
     let mut wants = Vec::new();
-    for index in 0..steps.len() {
+    for index in steps.positions(Step::has_changes) {
         let step = &steps[index];
         let is_ended =
             |action| matches!(action, Action::Restart | Action::Delete | Action::Suspend);
@@ -40,7 +40,7 @@ pub(super) fn protect(inputs: Inputs, steps: &mut [Step]) -> Result<(), Gap> {
             }
         }
     }
-    if wants.is_empty() { Ok(()) } else { Err(Gap::Unfetched(wants)) }
+    if wants.is_empty() { Ok(()) } else { Err(wants) }
 }
 
 /// The workloads of one namespace, by what they use.
@@ -55,7 +55,7 @@ struct Users {
 }
 
 impl Users {
-    fn find(inputs: Inputs, steps: &[Step], namespace: &str, only_jobs: bool) -> Result<Self, Gap> {
+    fn find(inputs: Inputs, steps: &Steps, namespace: &str, only_jobs: bool) -> Result<Self, Gap> {
         let mut users = Self::default();
         let mut known = HashSet::new();
         for step in steps.iter().filter(|step| step.id.namespace == namespace) {

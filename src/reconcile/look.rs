@@ -8,17 +8,16 @@ use jiff::Timestamp;
 use super::{Pass, Reconciler, Request, Session, revision};
 use crate::desired::{Desired, Target};
 use crate::error::{Context, Result};
-use crate::plan::{self, Gate, Hold, Intent, Plan};
+use crate::live::Want;
+use crate::plan::{Gate, Hold, Intent, Plan, Step};
 
 impl Reconciler {
     /// Begins the next pass before there is a request: reads the ledger, and lists what it names.
     pub async fn look_ahead(&mut self, target: Target) -> Result<()> {
         self.refresh().await?;
         self.session.observer.begin();
-        let (nothing, observed) =
-            (Desired { target, ..Desired::default() }, self.session.observer.observed());
         let planned =
-            plan::plan(&nothing, observed, self.ledger(), &Intent::default(), Timestamp::now());
+            self.session.try_plan(&Desired { target, ..Desired::default() }, &Intent::default());
         self.session.observer.fetch(planned.err().unwrap_or_default()).await;
         self.has_looked_ahead = true;
         Ok(())
@@ -88,29 +87,32 @@ impl Session {
         intent.failed.append(&mut standing.failed);
         let mut plan = self.plan(&standing.desired, &intent).await;
         if let Some(why) = standing.unproved.as_ref().filter(|_| standing.overtaken_by.is_some()) {
-            let changes = plan.steps.iter_mut().flat_map(|step| &mut step.changes);
-            changes.for_each(|change| change.gate = Gate::Held(Hold::Unproved(why.clone())));
+            let held = Gate::Held(Hold::Unproved(why.clone()));
+            plan.steps.edit(Step::has_changes, |step| {
+                step.changes.iter_mut().for_each(|change| change.gate = held.clone())
+            });
         }
-        let known = plan.steps.iter().map(|step| (&step.id, step.matrix()));
-        let known = known.chain(standing.desired.invalid.iter().map(|id| (id, None)));
+        let known = || {
+            let planned = plan.steps.iter().map(|step| (&step.id, step.matrix()));
+            planned.chain(standing.desired.invalid.iter().map(|id| (id, None)))
+        };
         for names in intent.approve.iter().chain([&intent.selection]) {
-            names.require_known(known.clone())?;
+            names.require_known(known())?;
         }
         Ok(Pass { revision, standing, intent, plan })
     }
 
     pub(super) async fn plan(&mut self, desired: &Desired, intent: &Intent) -> Plan {
         loop {
-            match plan::plan(
-                desired,
-                self.observer.observed(),
-                self.store.ledger(),
-                intent,
-                Timestamp::now(),
-            ) {
+            match self.try_plan(desired, intent) {
                 Ok(plan) => return plan,
                 Err(wants) => self.observer.fetch(wants).await,
             }
         }
+    }
+
+    fn try_plan(&mut self, desired: &Desired, intent: &Intent) -> Result<Plan, Vec<Want>> {
+        let (observed, ledger) = (self.observer.observed(), self.store.ledger());
+        self.planner.plan(desired, observed, ledger, intent, Timestamp::now())
     }
 }

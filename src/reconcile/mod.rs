@@ -22,7 +22,7 @@ use crate::desired::{Desired, Target};
 use crate::error::{Error, Result};
 use crate::id::Id;
 use crate::ledger::{Head, Ledger};
-use crate::plan::{self, Intent, Plan};
+use crate::plan::{Intent, Plan, Planner, Step};
 use crate::source::{Revision, Source};
 
 /// How long to wait for another sync to end.
@@ -42,6 +42,7 @@ struct Session {
     cluster: Cluster,
     store: Store,
     observer: Observer,
+    planner: Planner,
     renders: Renders,
     /// Replacements whose old object has been deleted, and whose new one is still to come.
     replacing: BTreeMap<Id, Done>,
@@ -83,8 +84,8 @@ impl Reconciler {
         let store = Store::new(cluster.clone(), target);
         let lease = Lease::new(cluster.clone(), &target.state_namespace, store.name());
         let observer = Observer::new(cluster.clone());
-        let (renders, replacing, stop) = Default::default();
-        let session = Session { cluster, store, observer, renders, replacing, stop };
+        let (planner, renders, replacing, stop) = Default::default();
+        let session = Session { cluster, store, observer, planner, renders, replacing, stop };
         Self { session, lease, has_looked_ahead: false }
     }
 
@@ -127,7 +128,7 @@ impl Reconciler {
     /// The plan, with whatever the server would refuse as problems. Writes nothing.
     pub async fn rehearse(&mut self, request: &Request) -> Result<Report> {
         let mut pass = self.look(request).await?;
-        let steps: Vec<_> = pass.plan.steps.iter().collect();
+        let steps: Vec<_> = pass.plan.steps.restless().collect();
         let outcomes = Executor::rehearse(&self.session.cluster, &steps).await.into_iter();
         let mut refused: BTreeMap<Id, Error> = outcomes
             .filter_map(|(step, outcome)| match outcome {
@@ -140,9 +141,9 @@ impl Reconciler {
             pass.plan.get(&namespace_id(&id.namespace)).is_some_and(|it| it.object.is_none())
         };
         refused.retain(|id, _| !is_coming(id));
-        for step in &mut pass.plan.steps {
+        pass.plan.steps.edit(Step::has_changes, |step| {
             step.problem = refused.remove(&step.id).or(step.problem.take());
-        }
+        });
         Ok(self.session.report(request, pass))
     }
 
@@ -236,14 +237,14 @@ impl Session {
         if standing.overtaken_by.is_some() {
             return false;
         }
-        let is_news = |step: &&plan::Step| self.store.is_news(&step.id, step.record.as_ref());
+        let is_news = |step: &Step| self.store.is_news(&step.id, step.record.as_ref());
         // A first sync that can do nothing, for want of a CRD say, leaves nothing behind.
         let advances = standing.commit.is_some() && !self.store.ledger().is_new;
         advances
             || plan.is_lost != self.store.ledger().is_lost
             || self.store.needs_repair()
-            || plan.steps.iter().any(|step| step.next().is_some())
-            || self.rewritten(plan).iter().any(is_news)
+            || plan.steps.restless().any(|step| step.next().is_some())
+            || plan.steps.restless().any(is_news)
     }
 
     /// The Lease and the ledger need their namespace before anything else can be done.

@@ -3,7 +3,6 @@
 //! Every order between actions, and every retry, is the next round's plan.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -49,7 +48,9 @@ impl Session {
                 break;
             }
             quiet_rounds += usize::from(steps.is_empty());
-            progress(Progress::Remaining(pass.plan.steps.iter().filter_map(Step::next).count()));
+            progress(Progress::Remaining(
+                pass.plan.steps.restless().filter_map(Step::next).count(),
+            ));
             let Self { cluster, store, observer, replacing, .. } = self;
             let mut executor =
                 Executor { cluster, store, observer, commit: pass.revision.commit.as_deref() };
@@ -84,7 +85,7 @@ impl Session {
     /// Puts the plan's records in the ledger, and returns the outcomes that are new to it.
     pub(super) fn take_records(&mut self, plan: &Plan) -> Vec<Ended> {
         let mut ended = Vec::new();
-        for step in self.rewritten(plan) {
+        for step in plan.steps.restless() {
             let was_open = step.id.is_job()
                 && self.store.ledger().records.get(&step.id).is_some_and(|it| it.has_open_run());
             let outcome =
@@ -99,17 +100,6 @@ impl Session {
         self.store.set_lost(plan.is_lost);
         ended
     }
-
-    /// The steps whose record is not the very one in the ledger. Both are sorted by id.
-    pub(super) fn rewritten<'p>(&self, plan: &'p Plan) -> Vec<&'p Step> {
-        let mut records = self.store.ledger().records.iter().peekable();
-        let is_rewritten = |step: &&Step| {
-            let known = std::iter::from_fn(|| records.next_if(|(id, _)| **id <= step.id))
-                .find(|(id, _)| **id == step.id);
-            known.map(|(_, record)| Arc::as_ptr(record)) != step.record.as_ref().map(Arc::as_ptr)
-        };
-        plan.steps.iter().filter(is_rewritten).collect()
-    }
 }
 
 /// The steps of the earliest stage that has any: what is used comes before, and goes after, its users.
@@ -122,8 +112,8 @@ fn next_steps(plan: &Plan) -> Vec<&Step> {
             _ => 1,
         })
     };
-    let first = plan.steps.iter().filter_map(stage).min();
-    plan.steps.iter().filter(|step| first.is_some() && stage(step) == first).collect()
+    let first = plan.steps.restless().filter_map(stage).min();
+    plan.steps.restless().filter(|step| first.is_some() && stage(step) == first).collect()
 }
 
 /// A replacement is told once, when its second half is done, in the words of its first.

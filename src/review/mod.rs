@@ -97,9 +97,8 @@ impl Environment {
         };
         if old.len() != new.len() || !old.iter().zip(&new).all(is_same) {
             let plan = plan::forecast(&before, &after);
-            review.changes = plan
-                .steps
-                .par_iter()
+            review.changes = Vec::from_iter(plan.steps.iter())
+                .into_par_iter()
                 .filter_map(|step| Change::of(step, &before, selection))
                 .collect();
             review

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use rayform::explain::output::{Choice, find};
-use rayform::explain::overview::unplanned;
 use rayform::explain::{Evidence, Setting, explain};
 use rayform::health::Phase;
 use rayform::id::Id;
+use rayform::plan::Step;
 use rayform::ray::RayKind;
 use serde_json::{Value, json};
 
@@ -57,7 +57,8 @@ fn any_evidence_gives_a_clean_sentence() {
     let (report, desired, head, queues) = Default::default();
     let setting = Setting { report: &report, desired: &desired, head: &head, queues: &queues };
     for _ in 0..2000 {
-        let mut step = unplanned(&Id::ray(random.choice(RayKind::ALL).unwrap(), "ml", "train"));
+        let mut step =
+            Step::unplanned(&Id::ray(random.choice(RayKind::ALL).unwrap(), "ml", "train"));
         let phases = [Phase::Queued, Phase::Starting, Phase::Running, Phase::Failed];
         step.summary.health = random.choice(phases).unwrap().into();
         let evidence = Evidence {

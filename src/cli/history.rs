@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::args::{Output, Selection};
-use super::session::{Deployment, block_on};
+use super::session::{Deployment, Session, block_on};
 use super::{Exit, output};
 use crate::error::Result;
 use crate::id::Id;
-use crate::ledger::{PastSync, Run};
+use crate::ledger::{Ledger, PastSync, Run};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +36,7 @@ struct PastRun<'a> {
 pub fn run(args: Args) -> Result<Exit> {
     block_on(async {
         let mut session = args.deployment.open_for_ledger(args.selection).await?;
-        let ledger = session.reconciler.read_ledger().await?;
+        let ledger = read_ledger(&mut session).await?;
         let (desired, selection) = (&session.request.desired, &session.request.intent.selection);
         let recorded =
             ledger.records.iter().map(|(id, record)| (id, record.parting.matrix.as_deref()));
@@ -77,6 +77,20 @@ pub fn run(args: Args) -> Result<Exit> {
         }
         Ok(Exit::Fine)
     })
+}
+
+/// With the outcomes of runs that have ended since the last sync.
+async fn read_ledger(session: &mut Session) -> Result<Ledger> {
+    let mut ledger = session.reconciler.read_ledger().await?.clone();
+    if ledger.records.values().any(|record| record.has_open_run()) {
+        let report = session.reconciler.plan(&session.request).await?;
+        for step in report.plan.steps.restless() {
+            if let (Some(known), Some(record)) = (ledger.records.get_mut(&step.id), &step.record) {
+                *known = record.clone();
+            }
+        }
+    }
+    Ok(ledger)
 }
 
 fn show(history: &History) -> Result<()> {

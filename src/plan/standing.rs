@@ -112,7 +112,7 @@ impl<'a> Subject<'a> {
     }
 
     /// A rollback is as deliberate as an edit.
-    fn is_pinned(&self) -> bool {
+    pub fn is_pinned(&self) -> bool {
         self.inputs.ledger.head.pin(self.id).is_some()
     }
 

@@ -100,6 +100,7 @@ impl<'a> Subject<'a> {
     pub fn difference(&self, workload: &Workload, object: Found) -> &'static str {
         match object.meta().definition {
             Some(digest) if digest == workload.digest => "drifted from git",
+            _ if self.is_pinned() => "rolled back",
             Some(_) => "changed in git",
             None => "differs from git",
         }

@@ -28,6 +28,9 @@ pub struct Args {
     /// Record jobs as already run, rather than run them
     #[arg(long)]
     mark_done: bool,
+    /// After a move or a renaming, leave the old state behind and run every job again
+    #[arg(long)]
+    fresh: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -38,6 +41,7 @@ pub fn run(args: Args) -> Result<Exit> {
         let intent = &mut session.request.intent;
         (intent.approve, intent.adopt, intent.mark_done) =
             (args.approve.map(Selection::named), args.adopt, args.mark_done);
+        intent.fresh = args.fresh;
         if !args.dry_run {
             return follow::sync(session, &args.waiting, args.output).await;
         }

@@ -71,6 +71,10 @@ impl Failure {
         Self { code: None, reason: String::new(), is_definite: false, error }
     }
 
+    pub fn is_forbidden(&self) -> bool {
+        self.code == Some(403)
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.code == Some(404)
     }

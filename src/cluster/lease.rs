@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{Cluster, Failure, Resource};
 use crate::error::{Error, Result};
@@ -25,7 +25,11 @@ pub struct Lease {
     identity: String,
     /// The object as last read or written, and when its `spec` was first seen.
     known: Option<(Value, Instant)>,
+    /// When the last write that succeeded was sent. Others may count from then.
+    written: Instant,
     has_state: bool,
+    /// The version that the last attempt to take it was to replace.
+    found_at: Option<String>,
 }
 
 impl Lease {
@@ -39,7 +43,9 @@ impl Lease {
             name: name.into(),
             identity,
             known: None,
+            written: Instant::now(),
             has_state: false,
+            found_at: None,
         }
     }
 
@@ -65,6 +71,7 @@ impl Lease {
             if !self.is_available() {
                 return Ok(false);
             }
+            self.found_at = self.version();
             match self.write(Some(self.identity.clone())).await {
                 Ok(()) => return Ok(true),
                 Err(failure) if !is_retry && (failure.is_not_found() || !failure.is_definite) => {}
@@ -75,8 +82,12 @@ impl Lease {
         Ok(false)
     }
 
-    /// Waits for its turn. `on_wait` is told the holder, once.
-    pub async fn acquire(&mut self, patience: Duration, on_wait: impl FnOnce(&str)) -> Result<()> {
+    /// Waits for its turn. `on_wait` is told the holder, once. Gives the version that it was at.
+    pub async fn acquire(
+        &mut self,
+        patience: Duration,
+        on_wait: impl FnOnce(&str),
+    ) -> Result<Option<String>> {
         let (deadline, mut pause, mut on_wait) =
             (Instant::now() + patience, Duration::from_millis(10), Some(on_wait));
         while !self.try_acquire().await? {
@@ -92,33 +103,45 @@ impl Lease {
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(250));
         }
-        Ok(())
+        Ok(self.found_at.take())
+    }
+
+    /// Whether it is still ours, after a time in which it was not kept.
+    pub async fn confirm(&mut self) -> Result<bool, Failure> {
+        Ok(self.written.elapsed() < RENEWAL || self.renew().await?)
     }
 
     /// Renews it for as long as this is polled, and returns once it may have passed to another.
     pub async fn keep(&mut self) {
-        let mut renewed = Instant::now();
+        let mut tried = self.written;
         loop {
-            tokio::time::sleep(RENEWAL).await;
-            let (sent, deadline) = (Instant::now(), renewed + DURATION - RENEWAL);
-            match tokio::time::timeout_at(
-                deadline,
-                self.write_as_holder(Some(self.identity.clone())),
-            )
-            .await
-            {
-                Ok(Ok(true)) => renewed = sent,
-                Ok(Err(_)) if Instant::now() + RENEWAL < deadline => {}
+            let deadline = self.written + DURATION - RENEWAL;
+            sleep_until(deadline.min(tried + RENEWAL)).await;
+            tried = Instant::now();
+            match timeout_at(deadline, self.renew()).await {
+                Ok(Ok(true)) => {}
+                Ok(Err(_)) if Instant::now() < deadline => {}
                 _ => return,
             }
         }
     }
 
-    /// If this fails, the Lease expires by itself.
-    pub async fn release(&mut self) {
-        if self.is_held() {
-            let _ = tokio::time::timeout(RENEWAL, self.write_as_holder(None)).await;
+    async fn renew(&mut self) -> Result<bool, Failure> {
+        self.write_as_holder(Some(self.identity.clone())).await
+    }
+
+    /// Gives the version that it is left at, if it was ours to the end. If this fails, the Lease
+    /// expires by itself.
+    pub async fn release(&mut self) -> Option<String> {
+        if !self.is_held() {
+            return None;
         }
+        let released = tokio::time::timeout(RENEWAL, self.write_as_holder(None)).await;
+        self.version().filter(|_| matches!(released, Ok(Ok(true))))
+    }
+
+    fn version(&self) -> Option<String> {
+        Some(self.known.as_ref()?.0["metadata"]["resourceVersion"].as_str()?.into())
     }
 
     pub fn note_state(&mut self) {
@@ -172,11 +195,12 @@ impl Lease {
         if self.has_state {
             lease["metadata"]["annotations"][HAS_STATE_ANNOTATION] = "true".into();
         }
+        let sent = Instant::now();
         let written = match self.known {
             Some(_) => self.cluster.update(&resource(), &lease, false).await?,
             None => self.cluster.create(&resource(), &lease, false).await?,
         };
-        self.known = Some((written, Instant::now()));
+        (self.known, self.written) = (Some((written, Instant::now())), sent);
         Ok(())
     }
 }

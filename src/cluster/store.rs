@@ -86,6 +86,20 @@ impl Store {
         Ok(true)
     }
 
+    /// The heads of this name in `namespace`, or with "", in all. One that cannot be understood is
+    /// blank, and one that this account may not read is left out.
+    pub async fn namesakes(&self, namespace: &str) -> Result<Vec<(String, Head)>> {
+        let query = [("fieldSelector", &*format!("metadata.name={}", self.name))];
+        let head = |object: Value| {
+            let head = decode(&object).map(|document: HeadDocument| document.head);
+            (text(&object["metadata"]["namespace"]).into(), head.unwrap_or_default())
+        };
+        match self.cluster.list_as(&config_maps(), namespace, &query, head).await {
+            Err(failure) if failure.is_forbidden() => Ok(Vec::new()),
+            heads => Ok(heads?),
+        }
+    }
+
     fn open(&mut self, objects: &[Value]) -> Result<()> {
         let by_name: BTreeMap<&str, &Value> =
             objects.iter().map(|it| (text(&it["metadata"]["name"]), it)).collect();

@@ -63,6 +63,8 @@ pub struct Intent {
     pub trailers: BTreeMap<Id, Digest>,
     pub adopt: bool,
     pub mark_done: bool,
+    /// Starts with no state, even if the environment has left some in another place.
+    pub fresh: bool,
     pub again: Option<Again>,
     /// Why the source may not be the latest word, which holds its disruptions.
     pub unproved: Option<String>,

@@ -5,7 +5,7 @@
 
 use jiff::Timestamp;
 
-use super::{Pass, Reconciler, Request, Session, revision};
+use super::{Pass, Reconciler, Request, Session, moved, revision};
 use crate::desired::{Desired, Target};
 use crate::error::{Context, Result};
 use crate::live::Want;
@@ -51,9 +51,11 @@ impl Reconciler {
         // Someone who may only read can do without the Lease, and cannot act on the answer.
         if has_changed
             && self.ledger().is_new
-            && self.lease.remembers_state().await.or_else(|failure| {
-                if failure.code == Some(403) { Ok(false) } else { Err(failure) }
-            })?
+            && self
+                .lease
+                .remembers_state()
+                .await
+                .or_else(|failure| if failure.is_forbidden() { Ok(false) } else { Err(failure) })?
         {
             self.session.store.presume_lost();
         }
@@ -68,6 +70,13 @@ impl Session {
     }
 
     async fn judge_observed(&mut self, request: &Request) -> Result<Pass> {
+        let Request { source, desired, intent } = request;
+        // `--set` is how someone says where a copy of their own is to be.
+        let is_deliberate = intent.fresh || intent.mark_done || desired.overridden;
+        if self.store.ledger().is_new && !is_deliberate && !self.has_ruled_out_a_move {
+            moved::refuse_if_moved(&self.cluster, source, &desired.target).await?;
+        }
+        self.has_ruled_out_a_move = true;
         let (source, desired, head) =
             (request.source.clone(), request.desired.clone(), self.store.ledger().head.clone());
         let mut renders = std::mem::take(&mut self.renders);

@@ -1,6 +1,7 @@
 //! The one driver behind `diff`, `sync` and the daemon: look, plan, and act in rounds.
 
 mod look;
+mod moved;
 mod report;
 mod revision;
 mod rounds;
@@ -35,6 +36,9 @@ pub struct Reconciler {
     lease: Lease,
     /// Whether the next pass has been begun.
     has_looked_ahead: bool,
+    /// The version at which the Lease was left, by a sync that knew the stored ledger. While the
+    /// Lease is at that version, no other sync has written.
+    left_lease_at: Option<String>,
 }
 
 /// All of a reconciler but its Lease, which is renewed alongside the work.
@@ -46,6 +50,7 @@ struct Session {
     renders: Renders,
     /// Replacements whose old object has been deleted, and whose new one is still to come.
     replacing: BTreeMap<Id, Done>,
+    has_ruled_out_a_move: bool,
     stop: Stop,
 }
 
@@ -84,9 +89,18 @@ impl Reconciler {
         let store = Store::new(cluster.clone(), target);
         let lease = Lease::new(cluster.clone(), &target.state_namespace, store.name());
         let observer = Observer::new(cluster.clone());
-        let (planner, renders, replacing, stop) = Default::default();
-        let session = Session { cluster, store, observer, planner, renders, replacing, stop };
-        Self { session, lease, has_looked_ahead: false }
+        let (planner, renders, replacing, has_ruled_out_a_move, stop) = Default::default();
+        let session = Session {
+            cluster,
+            store,
+            observer,
+            planner,
+            renders,
+            replacing,
+            has_ruled_out_a_move,
+            stop,
+        };
+        Self { session, lease, has_looked_ahead: false, left_lease_at: None }
     }
 
     pub fn stop_on(&mut self, stop: Stop) {
@@ -153,7 +167,7 @@ impl Reconciler {
         request: &Request,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Report> {
-        let pass = self.look_for_work(request).await?;
+        let mut pass = self.look_for_work(request).await?;
         if !self.session.has_work(&pass) {
             if pass.standing.overtaken_by.is_none() {
                 self.session.take_records(&pass.plan);
@@ -162,14 +176,22 @@ impl Reconciler {
         }
         self.session.create_state_namespace(&pass).await?;
         let mut has_waited = false;
-        self.lease
-            .acquire(PATIENCE, |holder| {
-                has_waited = true;
-                progress(Progress::Waiting(holder));
-            })
-            .await?;
-        let outcome = self.sync_as_holder(request, pass, has_waited, progress).await;
-        self.release().await;
+        let on_wait = |holder: &str| {
+            has_waited = true;
+            progress(Progress::Waiting(holder));
+        };
+        let found_at = self.lease.acquire(PATIENCE, on_wait).await?;
+        let is_undisturbed = found_at.is_some() && found_at == self.left_lease_at.take();
+        let outcome = async {
+            // The plan was made without the Lease, so another sync may have come between.
+            let is_known = is_undisturbed && !pass.plan.is_lost;
+            if (!is_known && self.refresh().await?) || has_waited {
+                pass = self.session.judge(request).await?;
+            }
+            self.sync_as_holder(request, pass, progress).await
+        }
+        .await;
+        self.left_lease_at = self.release().await.filter(|_| outcome.is_ok());
         outcome
     }
 
@@ -194,18 +216,16 @@ impl Reconciler {
     async fn sync_as_holder(
         &mut self,
         request: &Request,
-        mut pass: Pass,
-        has_waited: bool,
+        pass: Pass,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Report> {
-        // The plan was made without the Lease, so another sync may have come between.
-        if self.refresh().await? || has_waited {
-            pass = self.session.judge(request).await?;
-        }
         if pass.standing.overtaken_by.is_some() {
             return Ok(self.session.report(request, pass));
         }
         let lost = Stop::default();
+        if !self.lease.confirm().await? {
+            return Err(lease_lost());
+        }
         let keep = async {
             self.lease.keep().await;
             lost.request();
@@ -217,17 +237,16 @@ impl Reconciler {
             report = self.session.run_rounds(request, pass, &lost, progress) => report?,
         };
         match lost.is_requested() {
-            true => Err(Error::new("the sync was cut short: its Lease could not be renewed")
-                .hint("sync again")),
+            true => Err(lease_lost()),
             false => Ok(report),
         }
     }
 
-    async fn release(&mut self) {
+    async fn release(&mut self) -> Option<String> {
         if !self.ledger().is_new {
             self.lease.note_state();
         }
-        self.lease.release().await;
+        self.lease.release().await
     }
 }
 
@@ -279,6 +298,10 @@ const _: fn(&mut Reconciler, &Request) = |reconciler, request| {
     fn is_send(_: impl Send) {}
     is_send(reconciler.sync(request, &|_| {}));
 };
+
+fn lease_lost() -> Error {
+    Error::new("the sync was cut short: its Lease could not be renewed").hint("sync again")
+}
 
 fn namespace_id(name: &str) -> Id {
     Id::new("", "Namespace", "", name)

@@ -110,3 +110,24 @@ fn each_version_of_a_kind_is_read_as_itself() {
     lab.rayform("sync").success().wrote(&["delete horizontalpodautoscalers/old"]);
     lab.rayform("sync").success().wrote_nothing();
 }
+
+#[test]
+fn a_daemon_lists_once_and_then_asks_only_about_what_a_push_changed() {
+    let lab = deployed();
+    let mark = lab.proxy.mark();
+    let flags = format!("--repo {} --interval 100ms", lab.repo.path().display());
+    let _daemon = lab.spawn(&format!("daemon {flags} --listen 127.0.0.1:0"));
+    let about_clusters = || {
+        let requests = lab.proxy.since(mark).into_iter();
+        requests
+            .filter(|it| it.resource == "rayclusters")
+            .map(|it| it.to_string())
+            .collect::<Vec<_>>()
+    };
+    support::wait_until("a watch", || about_clusters().contains(&"watch rayclusters/".into()));
+    lab.repo.edit("workloads/c7.yaml", "one", "two").commit("Edit");
+    support::wait_until("the update", || about_clusters().len() == 4);
+    let expected =
+        ["list rayclusters/", "watch rayclusters/", "get rayclusters/c7", "update rayclusters/c7"];
+    assert_eq!(about_clusters(), expected);
+}

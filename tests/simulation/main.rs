@@ -4,6 +4,7 @@
 //! `RAYFORM_TEST_SEEDS=0..5000` runs other seeds.
 
 mod bounds;
+mod lease;
 mod repository;
 mod server;
 mod stored;

@@ -1,7 +1,13 @@
 //! The rules for paths, symlinks and stray files, written once so that a folder and a commit
 //! of the same files read alike.
 
-use super::{Entry, Tree};
+use std::collections::HashMap;
+use std::sync::{PoisonError, RwLock};
+
+use smol_str::SmolStr;
+
+use super::listing::Child;
+use super::{Entry, Listing, Tree};
 use crate::error::{Error, Result};
 use crate::json::Digest;
 
@@ -10,43 +16,64 @@ const MAX_DEPTH: usize = 100;
 /// Symlinks and git trees can both multiply a few entries into billions.
 const MAX_ENTRIES: usize = 1_000_000;
 
+/// A version is equal only for equal content, where the store knows that without reading it.
 #[derive(Clone, Copy, Debug)]
 pub enum Node {
-    File { version: Option<Digest>, executable: bool },
-    Folder,
+    File { version: Option<Digest> },
+    Folder { version: Option<Digest> },
     Link,
     Submodule,
 }
+
+const ANY_FOLDER: Node = Node::Folder { version: None };
 
 /// Raw access to files. Every path is normal and has no symlink before its last part;
 /// the root is the empty path.
 pub trait Store: Send + Sync {
     fn node(&self, path: &str) -> Result<Option<Node>>;
-    fn children(&self, folder: &str) -> Result<Vec<(String, Node)>>;
+    fn children(&self, folder: &str) -> Result<Vec<(SmolStr, Node)>>;
+    fn is_executable(&self, file: &str) -> Result<bool>;
     fn target(&self, link: &str) -> Result<String>;
     fn content(&self, file: &str, limit: u64) -> Result<Vec<u8>>;
 }
 
-pub struct Files<S>(pub S);
+pub struct Files<S> {
+    pub store: S,
+    /// The sorted children of each real folder that was walked, which spares reading a listed
+    /// file a look at every part of its path.
+    walked: RwLock<HashMap<String, Vec<(SmolStr, Node)>>>,
+}
 
 impl<S: Store> Tree for Files<S> {
     fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
-        let real = match self.resolve(folder)? {
-            None => return Ok(None),
-            Some((_, Node::File { version, executable })) => {
-                return Ok(Some(vec![Entry { path: normal(folder)?, version, executable }]));
-            }
-            Some((real, _)) => real,
+        let (shown, nothing) = (normal(folder)?, Listing::default());
+        let mut paths = match self.resolve(folder)? {
+            Some((_, Node::File { .. })) => vec![shown],
+            _ => self.listing(folder, &nothing)?.changes(&nothing, &shown).edited,
         };
-        let mut walk = Walk::default();
-        self.walk(&normal(folder)?, real, &mut walk)?;
-        walk.found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        Ok(Some(walk.found).filter(|found| !found.is_empty()))
+        paths.sort_unstable();
+        let entry = |path: String| match self.resolve(&path)? {
+            Some((real, Node::File { version })) => {
+                Ok(Entry { path, version, executable: self.store.is_executable(&real)? })
+            }
+            _ => Err(Error::new(format!("{path} was removed while it was being listed"))),
+        };
+        let entries: Vec<_> = paths.into_iter().map(entry).collect::<Result<_>>()?;
+        Ok(Some(entries).filter(|entries| !entries.is_empty()))
+    }
+
+    fn listing(&self, folder: &str, earlier: &Listing) -> Result<Listing> {
+        match self.resolve(folder)? {
+            Some((real, Node::Folder { version })) => {
+                self.walk(&normal(folder)?, (real, version), Some(earlier), &mut Walk::default())
+            }
+            _ => Ok(Listing::default()),
+        }
     }
 
     fn read(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>> {
         match self.resolve(path)? {
-            Some((real, Node::File { .. })) => self.0.content(&real, limit).map(Some),
+            Some((real, Node::File { .. })) => self.store.content(&real, limit).map(Some),
             _ => Ok(None),
         }
     }
@@ -54,20 +81,34 @@ impl<S: Store> Tree for Files<S> {
 
 #[derive(Default)]
 struct Walk {
-    found: Vec<Entry>,
     /// The real paths of the folders being walked, outermost first.
     inside: Vec<String>,
     visited: usize,
 }
 
 impl<S: Store> Files<S> {
+    pub fn new(store: S) -> Self {
+        Self { store, walked: RwLock::default() }
+    }
+
+    fn walked(&self, path: &str) -> Option<Node> {
+        let (folder, name) = split(path);
+        let walked = self.walked.read().unwrap_or_else(PoisonError::into_inner);
+        let children = walked.get(folder).filter(|_| !path.starts_with('/'))?;
+        let index = children.binary_search_by(|(known, _)| known.as_str().cmp(name)).ok()?;
+        Some(children[index].1)
+    }
+
     /// Follows symlinks to the real path and what is there.
     fn resolve(&self, path: &str) -> Result<Option<(String, Node)>> {
+        if let Some(file @ Node::File { .. }) = self.walked(path) {
+            return Ok(Some((path.into(), file)));
+        }
         let reversed = |path: &str| path.rsplit('/').map(String::from).collect::<Vec<_>>();
         let mut pending = reversed(&normal(path)?);
-        let (mut real, mut node, mut links) = (String::new(), Node::Folder, 0);
+        let (mut real, mut node, mut links) = (String::new(), ANY_FOLDER, 0);
         while let Some(part) = pending.pop() {
-            if !matches!(node, Node::Folder) || is_dropping(&part) {
+            if !matches!(node, Node::Folder { .. }) || is_dropping(&part) {
                 return Ok(None);
             }
             match part.as_str() {
@@ -75,16 +116,17 @@ impl<S: Store> Files<S> {
                 ".." if real.is_empty() => return Err(outside(path)),
                 ".." => {
                     real.truncate(split(&real).0.len());
+                    node = ANY_FOLDER;
                     continue;
                 }
                 _ => {}
             }
             let next = join(&real, &part);
-            match self.0.node(&next)? {
+            match self.store.node(&next)? {
                 None => return Ok(None),
                 Some(Node::Submodule) => return Err(submodule(&next)),
                 Some(Node::Link) => {
-                    let target = self.0.target(&next)?;
+                    let target = self.store.target(&next)?;
                     links += 1;
                     if target.starts_with('/') {
                         return Err(outside(path));
@@ -99,36 +141,68 @@ impl<S: Store> Files<S> {
         Ok(Some((real, node)))
     }
 
-    fn walk(&self, shown: &str, real: String, walk: &mut Walk) -> Result<()> {
+    fn walk(
+        &self,
+        shown: &str,
+        (real, mut version): (String, Option<Digest>),
+        earlier: Option<&Listing>,
+        walk: &mut Walk,
+    ) -> Result<Listing> {
+        if let Some(same) = earlier.filter(|it| version.is_some() && it.version == version) {
+            return walk.count(same.size, shown).map(|()| same.clone());
+        }
         if walk.inside.contains(&real) {
             return Err(circular(shown));
         }
-        let children = self.0.children(&real)?;
-        walk.visited += children.len();
-        if walk.visited > MAX_ENTRIES || walk.inside.len() > MAX_DEPTH {
+        let mut nodes = self.store.children(&real)?;
+        let visited_before = walk.visited;
+        walk.count(nodes.len(), shown)?;
+        nodes.retain(|(name, _)| !is_dropping(name));
+        nodes.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+
+        walk.inside.push(real.clone());
+        let mut children = Vec::with_capacity(nodes.len());
+        for (name, node) in &nodes {
+            let path = || join(shown, name);
+            let (target, node) = match *node {
+                Node::Link => {
+                    // What it leads to may change while this folder stays the same.
+                    version = None;
+                    // Skipping a broken link would read as if its workloads had been removed.
+                    let (target, node) = self.resolve(&join(&real, name))?.ok_or_else(|| {
+                        Error::new(format!("{} is a symlink to nothing in the repository", path()))
+                    })?;
+                    (Some(target), node)
+                }
+                node => (None, node),
+            };
+            let child = match node {
+                Node::File { version } => Child::File { version },
+                Node::Folder { version: own } => {
+                    let folder = (target.unwrap_or_else(|| join(&real, name)), own);
+                    let earlier = earlier.and_then(|it| it.child(name)?.folder());
+                    let inner = self.walk(&path(), folder, earlier, walk)?;
+                    version = version.filter(|_| inner.version.is_some());
+                    Child::Folder(inner.into())
+                }
+                Node::Submodule | Node::Link => return Err(submodule(&path())),
+            };
+            children.push((name.clone(), child));
+        }
+        walk.inside.pop();
+        self.walked.write().unwrap_or_else(PoisonError::into_inner).insert(real, nodes);
+        Ok(Listing { version, size: walk.visited - visited_before, children: children.into() })
+    }
+}
+
+impl Walk {
+    fn count(&mut self, names: usize, shown: &str) -> Result<()> {
+        self.visited += names;
+        if self.visited > MAX_ENTRIES || self.inside.len() > MAX_DEPTH {
             return Err(Error::new(format!(
                 "{shown} is past the limit of {MAX_ENTRIES} files, {MAX_DEPTH} folders deep"
             )));
         }
-        walk.inside.push(real.clone());
-        for (name, node) in children.into_iter().filter(|(name, _)| !is_dropping(name)) {
-            let (path, child) = (join(shown, &name), join(&real, &name));
-            let (child, node) = match node {
-                // Skipping a broken link would read as if its workloads had been removed.
-                Node::Link => self.resolve(&child)?.ok_or_else(|| {
-                    Error::new(format!("{path} is a symlink to nothing in the repository"))
-                })?,
-                node => (child, node),
-            };
-            match node {
-                Node::File { version, executable } => {
-                    walk.found.push(Entry { path, version, executable });
-                }
-                Node::Submodule => return Err(submodule(&path)),
-                Node::Folder | Node::Link => self.walk(&path, child, walk)?,
-            }
-        }
-        walk.inside.pop();
         Ok(())
     }
 }
@@ -167,7 +241,7 @@ pub fn normal(path: &str) -> Result<String> {
 pub fn join(folder: &str, name: &str) -> String {
     match (folder, name) {
         ("", only) | (only, "") => only.into(),
-        _ => format!("{folder}/{name}"),
+        _ => [folder, name].join("/"),
     }
 }
 

@@ -1,11 +1,13 @@
 //! A working folder, without what git ignores.
 
 use std::collections::HashMap;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, FileType};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
+
+use smol_str::SmolStr;
 
 use super::files::{Node, Store, is_dropping, join, within_limit};
 use super::git::{Git, lock};
@@ -40,22 +42,21 @@ impl Folder {
         Ok(Self { root: root.into(), work_tree })
     }
 
-    fn classify(&self, path: &str, metadata: &Metadata) -> Result<Option<Node>> {
+    fn classify(&self, path: &str, kind: FileType) -> Result<Option<Node>> {
         let work_tree = self.work_tree.as_ref();
-        if work_tree.map(|tree| tree.ignores(path, metadata.is_dir())).transpose()? == Some(true) {
+        if work_tree.map(|tree| tree.ignores(path, kind.is_dir())).transpose()? == Some(true) {
             return Ok(None);
         }
-        Ok(if metadata.is_file() {
-            let executable = metadata.permissions().mode() & 0o100 != 0;
-            Some(Node::File { version: None, executable })
-        } else if metadata.is_symlink() {
+        Ok(if kind.is_file() {
+            Some(Node::File { version: None })
+        } else if kind.is_symlink() {
             Some(Node::Link)
-        } else if !metadata.is_dir() {
+        } else if !kind.is_dir() {
             None
         } else if work_tree.is_some_and(|tree| tree.is_submodule(path)) {
             Some(Node::Submodule)
         } else {
-            Some(Node::Folder)
+            Some(Node::Folder { version: None })
         })
     }
 }
@@ -68,11 +69,13 @@ impl Store for Folder {
     fn node(&self, path: &str) -> Result<Option<Node>> {
         match fs::symlink_metadata(self.root.join(path)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            found => self.classify(path, &found.context(|| format!("cannot read {path}"))?),
+            found => {
+                self.classify(path, found.context(|| format!("cannot read {path}"))?.file_type())
+            }
         }
     }
 
-    fn children(&self, folder: &str) -> Result<Vec<(String, Node)>> {
+    fn children(&self, folder: &str) -> Result<Vec<(SmolStr, Node)>> {
         let attempt = || format!("cannot list {}", self.root.join(folder).display());
         let mut children = Vec::new();
         for entry in fs::read_dir(self.root.join(folder)).context(attempt)? {
@@ -81,11 +84,16 @@ impl Store for Folder {
                 Error::new(format!("the name {name:?} in {folder}/ is not UTF-8"))
             })?;
             if !is_dropping(&name) {
-                let node = self.classify(&join(folder, &name), &entry.metadata().context(attempt)?);
-                children.extend(node?.map(|node| (name, node)));
+                let node = self.classify(&join(folder, &name), entry.file_type().context(attempt)?);
+                children.extend(node?.map(|node| (name.into(), node)));
             }
         }
         Ok(children)
+    }
+
+    fn is_executable(&self, path: &str) -> Result<bool> {
+        let found = fs::metadata(self.root.join(path)).context(|| format!("cannot read {path}"))?;
+        Ok(found.permissions().mode() & 0o100 != 0)
     }
 
     fn target(&self, link: &str) -> Result<String> {

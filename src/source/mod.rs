@@ -7,6 +7,7 @@ mod folder;
 mod git;
 mod history;
 mod index;
+mod listing;
 mod memory;
 mod open;
 mod order;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::files::is_dropping;
 pub use self::git::{plain, start as start_git};
+pub use self::listing::{Changes, Listing};
 pub use self::memory::Memory;
 pub use self::open::Source;
 pub use self::protected::Guards;
@@ -39,6 +41,12 @@ pub trait Tree: Send + Sync {
     /// folder or, since git has no empty folders, if it holds no file. The path of a file gives
     /// that one entry.
     fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>>;
+
+    /// The files that `list` gives for a folder, to compare with an `earlier` listing of it, from
+    /// any tree. What is known to be the same in both need not be looked at.
+    fn listing(&self, folder: &str, _earlier: &Listing) -> Result<Listing> {
+        Ok(Listing::flat(folder, &self.list(folder)?.unwrap_or_default()))
+    }
 
     /// `None` if there is no such file. A file of more than `limit` bytes is an error.
     fn read(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>>;

@@ -61,7 +61,7 @@ impl Source {
     /// The working folder `root`, and never one above it.
     pub fn open_root(root: &Path) -> Result<Self> {
         let root = root.canonicalize().context(|| format!("cannot open {}", root.display()))?;
-        let folder = Arc::new(Files(Folder::open(&root)?));
+        let folder = Arc::new(Files::new(Folder::open(&root)?));
         Ok(Self::new(folder.clone(), Origin::Folder(folder, Arc::default())))
     }
 
@@ -100,7 +100,7 @@ impl Source {
     /// The folder of rayform.yaml, if the files are read from disk.
     pub fn root(&self) -> Option<&Path> {
         match &self.origin {
-            Origin::Folder(folder, _) => Some(&folder.0.root),
+            Origin::Folder(folder, _) => Some(&folder.store.root),
             Origin::Commit(_) => None,
         }
     }
@@ -109,7 +109,7 @@ impl Source {
     pub fn folder(&self) -> &str {
         match &self.origin {
             Origin::Folder(folder, _) => {
-                folder.0.work_tree.as_ref().map_or("", |tree| &tree.prefix)
+                folder.store.work_tree.as_ref().map_or("", |tree| &tree.prefix)
             }
             Origin::Commit(history) => &history.folder,
         }
@@ -168,7 +168,7 @@ impl Source {
     pub(super) fn history(&self) -> Result<Option<History>> {
         let (work_tree, history) = match &self.origin {
             Origin::Commit(history) => return Ok(Some(History::clone(history))),
-            Origin::Folder(folder, history) => (&folder.0.work_tree, history),
+            Origin::Folder(folder, history) => (&folder.store.work_tree, history),
         };
         let Some(work_tree) = work_tree else { return Ok(None) };
         let read = || {
@@ -187,7 +187,7 @@ pub(super) fn files_at(
     folder: &str,
 ) -> Result<Option<Arc<dyn Tree>>> {
     Ok(match Commit::open(&history.git, commit, folder)? {
-        Some(files) if files.node(MARKER)?.is_some() => Some(Arc::new(Files(files))),
+        Some(files) if files.node(MARKER)?.is_some() => Some(Arc::new(Files::new(files))),
         _ => None,
     })
 }

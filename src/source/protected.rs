@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::files::normal;
-use super::{Entry, MARKER, Signers, Source, Tree};
+use super::{Entry, Listing, MARKER, Signers, Source, Tree};
 use crate::error::Result;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
@@ -54,6 +54,13 @@ impl Tree for Protected {
         let mut entries: Vec<_> = policy.chain(rest).collect();
         entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         Ok(Some(entries))
+    }
+
+    fn listing(&self, folder: &str, earlier: &Listing) -> Result<Listing> {
+        match normal(folder)?.is_empty() {
+            true => Ok(Listing::flat("", &self.list("")?.unwrap_or_default())),
+            false => self.holder(folder)?.listing(folder, earlier),
+        }
     }
 
     fn read(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>> {

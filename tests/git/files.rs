@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use rayform::source::{Source, Tree};
+use rayform::source::{Listing, Source, Tree};
 
 use crate::support::Repo;
 use crate::{open, paths, project, refusal, text};
@@ -177,4 +177,26 @@ fn random_trees_read_alike_from_many_threads() {
     assert!(untracked.len() > 40);
     assert_eq!(untracked, contents(open(&repo, None)));
     assert_eq!(untracked, contents(open(&repo, Some("HEAD"))));
+}
+
+#[test]
+fn a_listing_shows_what_changed_since_an_earlier_one() {
+    let repo = project();
+    repo.write("code/a/kept", "").write("code/b/edited", "1").write("code/b/turned", "");
+    repo.write("code/c/gone", "").write("code/d/e/kept", "").write("target", "1");
+    link(&repo, "code/d/e/link", "../../../target");
+    repo.commit("Before");
+    let earlier = open(&repo, Some("HEAD")).tree().listing("code", &Listing::default()).unwrap();
+
+    repo.remove("code/c").remove("code/b/turned").write("code/b/turned/file", "");
+    repo.write("code/b/edited", "2").write("target", "2").commit("After");
+    let changes = |rev| {
+        let listing = open(&repo, rev).tree().listing("code", &earlier).unwrap();
+        listing.changes(&earlier, "code")
+    };
+    let in_commit = changes(Some("HEAD"));
+    assert_eq!(in_commit.edited, ["code/b/edited", "code/b/turned/file", "code/d/e/link"]);
+    assert_eq!(in_commit.removed, ["code/b/turned", "code/c/gone"]);
+    assert_eq!(changes(None).edited, paths(open(&repo, None).tree(), "code"));
+    assert_eq!(changes(None).removed, in_commit.removed);
 }

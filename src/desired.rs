@@ -1,6 +1,5 @@
 //! What a repository asks of one environment: the result of rendering, and the planner's input.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -82,7 +81,7 @@ pub struct Workload {
     /// Without `overrides`, `environments` and `matrix`. A full manifest is given unwrapped.
     pub own: Json,
     /// The unwrapped object's labels, for `-l`.
-    pub labels: BTreeMap<String, String>,
+    pub labels: Labels,
     pub lifecycle: Lifecycle,
     /// The path and line of the document.
     pub file: Arc<str>,
@@ -104,6 +103,28 @@ impl Workload {
         let job = crate::admission::unwrap(&manifest);
         crate::ray::selected_cluster(job)?;
         job["spec"]["jobId"].as_str().map(str::to_owned)
+    }
+}
+
+/// Valid labels, as `a=b,c=d`, which takes a fifth of the memory of a map.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Labels(Box<str>);
+
+impl Labels {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split(',').filter_map(|label| label.split_once('='))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.iter().find_map(|(known, value)| (known == key).then_some(value))
+    }
+}
+
+impl<'a> FromIterator<(&'a str, &'a str)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(labels: I) -> Self {
+        let pieces: Vec<_> =
+            labels.into_iter().map(|(key, value)| [",", key, "=", value]).collect();
+        Self(pieces.as_flattened().get(1..).unwrap_or_default().concat().into())
     }
 }
 
@@ -136,7 +157,7 @@ pub struct Lifecycle {
     /// The name of the definition that this is one point of.
     pub matrix: Option<String>,
     pub max_parallel: Option<usize>,
-    pub schedule: Option<Schedule>,
+    pub schedule: Option<Box<Schedule>>,
 }
 
 /// New content in the same place is the workload's own edit; a new place is inherited.

@@ -4,22 +4,23 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 /// A JSON value at rest. A parsed [`Value`] takes over ten times the memory, so what is
 /// kept for every workload is kept like this and parsed when it is looked into.
-#[derive(Clone, Debug, Serialize)]
-pub struct Json(Box<RawValue>);
+#[derive(Clone, Debug, PartialEq)]
+pub struct Json(Box<str>);
 
 impl Json {
-    /// Keys come out sorted, so equal values give equal text.
-    pub fn new(value: &Value) -> Self {
-        // The copy sheds the slack of the buffer that the text grew in.
-        Self(serde_json::value::to_raw_value(value).expect("a Value always serialises").clone())
+    /// The keys of a `Value` come out sorted, so equal values give equal text.
+    pub fn new(value: &impl Serialize) -> Self {
+        // Most objects fit, and the copy sheds the slack.
+        let mut buffer = Vec::with_capacity(4096);
+        serde_json::to_writer(&mut buffer, value).expect("only data that JSON can hold is kept");
+        Self(str::from_utf8(&buffer).expect("JSON is text").into())
     }
 
     pub fn as_str(&self) -> &str {
-        self.0.get()
+        &self.0
     }
 
     pub fn parse(&self) -> Value {
@@ -28,12 +29,6 @@ impl Json {
 
     pub fn digest(&self) -> Digest {
         Digest::of(self.as_str())
-    }
-}
-
-impl PartialEq for Json {
-    fn eq(&self, other: &Self) -> bool {
-        self.as_str() == other.as_str()
     }
 }
 

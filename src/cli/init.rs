@@ -112,7 +112,7 @@ impl Args {
         }
         let environment = yaml::to_string(&json!({"namespace": self.namespace, "policy": policy}));
         let project = yaml::to_string(&json!({"project": project}));
-        let listed = yaml::to_string(&self.environment);
+        let listed = yaml::to_string(&json!(self.environment));
         let workload = format!("kind: RayJob\nenvironments: [{}]\n{WORKLOAD}", listed.trim_end());
         Memory::default()
             .with("rayform.yaml", header("", "project") + &project + PROJECT)

@@ -163,7 +163,7 @@ fn escaped(scalar: &Value) -> Value {
 fn word(text: &str) -> String {
     let is_tame =
         text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./$".contains(letter));
-    match yaml::to_string(&text).trim_end() {
+    match yaml::to_string(&text.into()).trim_end() {
         written if is_tame || written.starts_with('"') => written.into(),
         // It would be plain or a block, so it has nothing that JSON and YAML escape differently.
         _ => Value::from(text).to_string(),

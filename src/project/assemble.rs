@@ -4,30 +4,18 @@ use std::sync::Arc;
 
 use super::dependencies::{self, Member};
 use super::environment::Environment;
-use crate::desired::{Desired, Workload};
+use crate::desired::Desired;
 use crate::diagnostic::{self, Diagnostic};
-use crate::render::{Item, Output};
+use crate::render::{Item, Notes};
 
-pub fn assemble<'a>(
-    environment: &Environment,
-    outputs: impl Iterator<Item = &'a Output> + Clone,
-) -> Desired {
+/// `items` are sorted by id. Each one's `depends_on` is brought up to date.
+pub fn assemble(environment: &Environment, mut items: Vec<&mut Item>, notes: &[&Notes]) -> Desired {
     let mut diagnostics = environment.warnings.clone();
-    diagnostics.extend(outputs.clone().flat_map(|output| &output.diagnostics).cloned());
-    diagnostics.extend(unused_sets(environment, outputs.clone()));
+    diagnostics.extend(notes.iter().flat_map(|notes| &notes.diagnostics).cloned());
+    diagnostics.extend(unused_sets(environment, notes));
+    items.dedup_by(|a, b| a.is_generated() && b.is_generated() && a.id() == b.id());
 
-    let mut items: Vec<&Item> = outputs.flat_map(|output| &output.items).collect();
-    items.sort_by(|a, b| a.id().cmp(b.id()));
-    let is_generated = |item: &Item| item.workload().is_some_and(|it| it.lifecycle.generated);
-    items.dedup_by(|a, b| a.id() == b.id() && is_generated(a) && is_generated(b));
-
-    let member = |item: &&'a Item| Member {
-        id: item.id(),
-        matrix: item.matrix(),
-        needs: &item.needs,
-        cluster: item.cluster.as_deref(),
-    };
-    let graph = dependencies::resolve(&items.iter().map(member).collect::<Vec<_>>());
+    let graph = dependencies::resolve(&items.iter().map(|it| Member::of(it)).collect::<Vec<_>>());
     let mut is_valid = vec![true; items.len()];
     for (index, fault) in clashes(&items).into_iter().chain(graph.faults) {
         is_valid[index] = false;
@@ -35,16 +23,11 @@ pub fn assemble<'a>(
     }
 
     let (mut workloads, mut invalid) = (Vec::with_capacity(items.len()), Vec::new());
-    for ((item, edges), is_valid) in items.iter().zip(graph.edges).zip(is_valid) {
-        match item.workload().filter(|_| is_valid) {
-            Some(workload) if edges.is_empty() => workloads.push(workload.clone()),
-            Some(workload) => {
-                let mut workload = Workload::clone(workload);
-                workload.lifecycle.depends_on =
-                    edges.iter().map(|it| items[*it].id().clone()).collect();
-                workloads.push(Arc::new(workload));
-            }
-            None => invalid.push(item.id().clone()),
+    for (index, (edges, is_valid)) in graph.edges.iter().zip(is_valid).enumerate() {
+        link(&mut items, index, edges);
+        match items[index].workload().filter(|_| is_valid) {
+            Some(workload) => workloads.push(workload.clone()),
+            None => invalid.push(items[index].id().clone()),
         }
     }
     invalid.dedup();
@@ -56,8 +39,19 @@ pub fn assemble<'a>(
     Desired { target, workloads, invalid, diagnostics, overridden }
 }
 
+/// Makes an item depend on those at `edges`. If it does already, it keeps its `Arc`.
+fn link(items: &mut [&mut Item], index: usize, edges: &[usize]) {
+    let ids = edges.iter().map(|other| items[*other].id());
+    if items[index].workload().is_some_and(|it| it.lifecycle.depends_on.iter().ne(ids.clone())) {
+        let ids = ids.cloned().collect();
+        if let Some(workload) = items[index].workload_mut() {
+            Arc::make_mut(workload).lifecycle.depends_on = ids;
+        }
+    }
+}
+
 /// Workloads that would be one object in the cluster. `items` are sorted by id.
-fn clashes(items: &[&Item]) -> Vec<(usize, Diagnostic)> {
+fn clashes(items: &[&mut Item]) -> Vec<(usize, Diagnostic)> {
     let is_wrapped = |item: &Item| item.workload().is_some_and(|it| it.admission.wraps());
     let mut faults = Vec::new();
     let mut start = 0;
@@ -65,10 +59,11 @@ fn clashes(items: &[&Item]) -> Vec<(usize, Diagnostic)> {
         items.chunk_by(|a, b| a.id().name == b.id().name && a.id().namespace == b.id().namespace)
     {
         for (later, item) in namesakes.iter().enumerate().skip(1) {
-            let clashes =
-                |other: &&Item| other.id() == item.id() || (is_wrapped(other) && is_wrapped(item));
+            let clashes = |other: &&mut Item| {
+                other.id() == item.id() || (is_wrapped(other) && is_wrapped(item))
+            };
             let Some(earlier) = namesakes[..later].iter().position(clashes) else { continue };
-            let (first, id) = (namesakes[earlier], item.id());
+            let (first, id) = (&namesakes[earlier], item.id());
             let place = format!("{}:{}", first.file, first.line);
             let (message, hint) = match (first.id() == id, item.matrix()) {
                 (true, Some(_)) if (&first.file, first.line) == (&item.file, item.line) => (
@@ -96,11 +91,8 @@ fn clashes(items: &[&Item]) -> Vec<(usize, Diagnostic)> {
     faults
 }
 
-fn unused_sets<'a>(
-    environment: &Environment,
-    outputs: impl Iterator<Item = &'a Output> + Clone,
-) -> Vec<Diagnostic> {
-    let is_unused = |index: &usize| !outputs.clone().any(|output| output.sets.contains(index));
+fn unused_sets(environment: &Environment, notes: &[&Notes]) -> Vec<Diagnostic> {
+    let is_unused = |index: &usize| !notes.iter().any(|notes| notes.sets.contains(index));
     let unused = environment.set_layers.iter().map(|(index, _)| *index).filter(is_unused);
     let report = |index: usize| {
         let message = format!("--set {} applies to no workload", environment.sets[index].key);

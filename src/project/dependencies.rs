@@ -1,12 +1,13 @@
 //! Turns the names in `dependsOn` into ids, and finds cycles.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::problem::Problem;
 use super::selection;
 use crate::diagnostic::Diagnostic;
 use crate::id::Id;
 use crate::ray::RayKind;
+use crate::render::Item;
 use crate::yaml::Place;
 
 /// Dependencies in one environment, as a matrix that depends on a matrix multiplies them.
@@ -23,6 +24,13 @@ pub struct Need {
     pub site: Diagnostic,
 }
 
+impl Need {
+    /// Without any kind or namespace before it.
+    fn bare_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+}
+
 /// A workload, valid or not, as a part of the graph.
 pub struct Member<'a> {
     pub id: &'a Id,
@@ -30,6 +38,13 @@ pub struct Member<'a> {
     pub needs: &'a [Need],
     /// The existing cluster that it runs on.
     pub cluster: Option<&'a str>,
+}
+
+impl<'a> Member<'a> {
+    pub fn of(item: &'a Item) -> Self {
+        let cluster = item.cluster.as_deref();
+        Self { id: item.id(), matrix: item.matrix(), needs: &item.needs, cluster }
+    }
 }
 
 #[derive(Default)]
@@ -42,13 +57,15 @@ pub struct Graph {
 
 pub fn resolve(members: &[Member<'_>]) -> Graph {
     let mut graph = Graph { edges: vec![Vec::new(); members.len()], faults: Vec::new() };
-    if members.iter().all(|member| member.needs.is_empty() && member.cluster.is_none()) {
+    let needed = members.iter().flat_map(|member| member.needs).map(Need::bare_name);
+    let wanted = needed.chain(members.iter().filter_map(|member| member.cluster));
+    let mut by_name: HashMap<_, _> = wanted.map(|name| (name, Vec::new())).collect();
+    if by_name.is_empty() {
         return graph;
     }
-    let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
     for (index, member) in members.iter().enumerate() {
         for name in [member.id.name.as_str()].into_iter().chain(member.matrix) {
-            by_name.entry(name).or_default().push(index);
+            by_name.entry(name).and_modify(|namesakes| namesakes.push(index));
         }
     }
     let named = |name: &str| by_name.get(name).map_or(&[][..], Vec::as_slice).iter().copied();
@@ -62,9 +79,7 @@ pub fn resolve(members: &[Member<'_>]) -> Graph {
         for need in member.needs {
             let found = match total > MAX_EDGES {
                 true => Err(problem(format!("there are more than {MAX_EDGES} dependencies"))),
-                false => {
-                    find(need, index, named(need.name.rsplit('/').next().unwrap_or("")), members)
-                }
+                false => find(need, index, named(need.bare_name()), members),
             };
             match found {
                 Ok(found) => edges.extend(found),
@@ -124,7 +139,7 @@ fn report_cycles(members: &[Member<'_>], graph: &mut Graph) {
     let mut next_edge = vec![0; members.len()];
     let mut depth_on_path = vec![None; members.len()];
     let mut reported = vec![false; members.len()];
-    for start in 0..members.len() {
+    for start in (0..members.len()).filter(|start| !graph.edges[*start].is_empty()) {
         let mut path = vec![start];
         while let Some(&current) = path.last() {
             depth_on_path[current] = Some(path.len() - 1);

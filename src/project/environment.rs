@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::expression::{evaluate, has_expressions, resolve_vars};
-use super::file::{File, Sources};
+use super::file::{File, Passage, Sources};
 use super::layers::{Layers, merge};
 use super::problem::Problems;
 use super::shape::{Key, Shape};
@@ -136,7 +136,7 @@ impl Environment {
 
         let whole_file = Place { origin: Origin::Environment, ..Place::default() };
         let (is_broken, sources) =
-            (problems.has_errors(), environment.sources(&own.file, whole_file));
+            (problems.has_errors(), environment.sources(own.file.whole(), whole_file));
         let found = problems.0.drain(..).map(|problem| sources.diagnostic(problem));
         let found = found.map(|found| Diagnostic { environments: vec![name.into()], ..found });
         environment.warnings = found.collect();
@@ -148,8 +148,8 @@ impl Environment {
     }
 
     /// For a document that starts at `start` in `workload`.
-    pub fn sources<'a>(&'a self, workload: &'a File, start: Place) -> Sources<'a> {
-        let [project, environment] = &self.files;
+    pub fn sources<'a>(&'a self, workload: Passage<'a>, start: Place) -> Sources<'a> {
+        let [project, environment] = self.files.each_ref().map(|file| file.whole());
         let sets = &self.sets;
         Sources { project, environment, sets, workload, fallback: start, confidential: false }
     }

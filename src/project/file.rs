@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Set;
 use super::problem::Problem;
-use crate::diagnostic::{Diagnostic, Excerpt};
+use crate::diagnostic::{Diagnostic, Excerpt, Severity};
 use crate::redact;
 use crate::source::Tree;
 use crate::yaml::{Origin, Place};
@@ -18,27 +18,51 @@ pub struct File {
 }
 
 impl File {
-    pub fn read(tree: &dyn Tree, path: &str) -> Result<Self, Box<Diagnostic>> {
-        let about_file = |found: Diagnostic| Box::new(found.in_file(path, 0));
-        let bytes = tree.read(path, MAX_BYTES).map_err(|error| about_file(error.into()))?;
+    pub fn read(tree: &dyn Tree, path: Arc<str>) -> Result<Self, Box<Diagnostic>> {
+        let about_file = |found: Diagnostic| Box::new(found.in_file(&path, 0));
+        let bytes = tree.read(&path, MAX_BYTES).map_err(|error| about_file(error.into()))?;
         let bytes =
             bytes.ok_or_else(|| about_file(Diagnostic::error(format!("there is no {path}"))))?;
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         if malformed {
             let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
-            let found = Diagnostic::error("this is not UTF-8 text").in_file(path, line);
+            let found = Diagnostic::error("this is not UTF-8 text").in_file(&path, line);
             return Err(Box::new(found.hint("save the file as UTF-8".to_owned())));
         }
-        Ok(Self { path: path.into(), text: text.into_owned() })
+        Ok(Self { text: text.into_owned(), path })
     }
 
+    pub fn whole(&self) -> Passage<'_> {
+        Passage { path: &self.path, text: &self.text }
+    }
+
+    /// An empty file may be half written, and what it held must not be taken for removed.
+    pub fn emptiness(&self) -> Diagnostic {
+        Diagnostic {
+            severity: Severity::Warning,
+            suspends_pruning: true,
+            hint: Some("to remove its workloads, delete it; to keep it, add a comment".into()),
+            ..Diagnostic::error("this file is empty, so nothing is pruned for now")
+                .in_file(&self.path, 0)
+        }
+    }
+}
+
+/// A file or a section of one: the text that the offset of a place refers to.
+#[derive(Clone, Copy)]
+pub struct Passage<'a> {
+    pub path: &'a Arc<str>,
+    pub text: &'a str,
+}
+
+impl Passage<'_> {
     /// A diagnostic with the place filled in, and nothing else.
     fn site(&self, at: Place, may_quote: bool) -> Diagnostic {
         /// Of a longer line, such as JSON with no breaks, this much is shown on each side.
         const SIDE: usize = 160;
         /// How far back the start of the line is looked for.
         const REACH: usize = 4096;
-        let site = Diagnostic::default().in_file(&self.path, at.line as usize);
+        let site = Diagnostic::default().in_file(self.path, at.line as usize);
         let split = self.text.split_at_checked(at.offset as usize).filter(|_| at.line > 0);
         let Some((above, below)) = split else { return site };
         let above = &above[above.ceil_char_boundary(above.len().saturating_sub(REACH))..];
@@ -66,6 +90,11 @@ pub fn stem(path: &str) -> Option<&str> {
         .iter()
         .any(|known| extension.eq_ignore_ascii_case(known))
         .then_some(stem)
+}
+
+/// Whether a file under workloads/ or environments/ is to be read.
+pub fn is_data(path: &str) -> bool {
+    stem(path).is_some() && !is_hidden(path)
 }
 
 /// Editors keep locks and old copies under such names, as Jupyter does in `.ipynb_checkpoints`.
@@ -117,10 +146,10 @@ fn may_hold_secret(previous: &str, line: &str) -> bool {
 /// The texts that the places of one workload's values refer to.
 #[derive(Clone, Copy)]
 pub struct Sources<'a> {
-    pub project: &'a File,
-    pub environment: &'a File,
+    pub project: Passage<'a>,
+    pub environment: Passage<'a>,
     pub sets: &'a [Set],
-    pub workload: &'a File,
+    pub workload: Passage<'a>,
     /// What stands in for a value that was not written anywhere.
     pub fallback: Place,
     /// The workload's document may hold a Secret, so none of it is to be quoted.
@@ -144,7 +173,7 @@ impl Sources<'_> {
 
     pub fn diagnostic(&self, problem: Problem) -> Diagnostic {
         match &problem.template {
-            Some(template) => template.site(problem.at, true),
+            Some(template) => template.whole().site(problem.at, true),
             None => self.site(problem.at),
         }
         .describing(problem)

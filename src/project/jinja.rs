@@ -201,7 +201,10 @@ impl View {
 
     fn scalar(&self) -> Value {
         match self.node.literal().filter(|_| !(self.as_text && self.is_ambiguous())) {
-            Some(meaning) => minijinja::value::Serde(meaning).into(),
+            Some(meaning) => match meaning.as_u64() {
+                Some(whole) => whole.into(),
+                None => minijinja::value::Serde(meaning).into(),
+            },
             None => self.node.as_str().into(),
         }
     }

@@ -1,7 +1,7 @@
 //! The points of a `matrix`, and names for them.
 
 use super::problem::Problems;
-use crate::json::Digest;
+use crate::json::{Digest, Json};
 use crate::yaml::{Entry, Node};
 
 const MAX_POINTS: usize = 10_000;
@@ -47,7 +47,7 @@ pub fn point_name(base: &str, point: &Node, limit: usize) -> String {
     if is_faithful && name.len() <= limit {
         return name;
     }
-    with_digest(&name, Digest::of(base).and(point.to_json_as_typed().to_string()), limit)
+    with_digest(&name, Digest::of(base).and(Json::new(&point.as_typed()).as_str()), limit)
 }
 
 /// The letters and digits of a text in lower case, with one `-` for each gap.

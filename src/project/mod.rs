@@ -15,6 +15,7 @@ mod pass;
 mod policy;
 pub(crate) mod presence;
 pub(crate) mod problem;
+mod roster;
 mod schema;
 mod selection;
 mod set;
@@ -27,7 +28,6 @@ use self::environment::{Environment, Settings};
 use self::file::{File, Sources};
 pub use self::pass::Cache;
 pub use self::schema::FileKind;
-
 pub use self::selection::{Selection, Selector};
 pub use self::set::Set;
 use crate::desired::{Desired, Target, Workload};
@@ -36,11 +36,9 @@ use crate::error::{Error, Result};
 use crate::policy::Policy;
 pub use crate::render::Provenance;
 use crate::render::{self, Bundles, Output, Purpose, Renderer, Templates};
-use crate::source::Tree;
+use crate::source::{MARKER, Tree};
 use crate::validate::{names, suggest};
-use crate::yaml::{Origin, Place};
-
-const PROJECT_FILE: &str = "rayform.yaml";
+use crate::yaml::{self, Origin, Place};
 
 pub struct Project<'a> {
     tree: &'a dyn Tree,
@@ -54,7 +52,7 @@ pub struct Project<'a> {
 impl<'a> Project<'a> {
     /// Reads what all environments share. A fault in one environment breaks only that one.
     pub fn load(tree: &'a dyn Tree) -> Result<Self, Broken> {
-        let file = File::read(tree, PROJECT_FILE).map_err(|found| *found)?;
+        let file = File::read(tree, MARKER.into()).map_err(|found| *found)?;
         let settings = Settings::parse(file, Origin::Project, keys::PROJECT_FILE);
         let problems = &mut settings.problems.clone();
         let name = &settings.keys["project"];
@@ -72,7 +70,7 @@ impl<'a> Project<'a> {
             list_environments(tree, &mut found)?.into_iter().unzip();
         let templates = Templates::load(tree, problems)?;
 
-        let file = &*settings.file;
+        let file = settings.file.whole();
         let fallback = Place { origin: Origin::Project, ..Place::default() };
         let sources = Sources {
             project: file,
@@ -114,7 +112,7 @@ impl<'a> Project<'a> {
 
     fn environment(&self, name: &str, sets: &[Set]) -> Result<Environment, Broken> {
         let path = &self.environment_paths[self.position(Some(name))?];
-        let file = File::read(self.tree, path).map_err(|found| *found)?;
+        let file = File::read(self.tree, path.as_str().into()).map_err(|found| *found)?;
         Environment::load(&self.settings, name, file, &self.environments, sets)
     }
 
@@ -138,7 +136,7 @@ impl<'a> Project<'a> {
         cache: &mut Cache,
     ) -> Result<Desired, Broken> {
         let environment = self.environment(environment, sets)?;
-        let mut rendered = pass::run(self.tree, &self.templates, &mut [(&environment, cache)])?;
+        let mut rendered = pass::run(self.tree, &self.templates, &[&environment], cache)?;
         Ok(rendered.remove(0))
     }
 
@@ -149,9 +147,9 @@ impl<'a> Project<'a> {
         sets: &[Set],
     ) -> Vec<Result<Desired, Broken>> {
         let loaded: Vec<_> = environments.iter().map(|name| self.environment(name, sets)).collect();
-        let mut caches: Vec<_> = loaded.iter().map(|_| Cache::default()).collect();
-        let mut sound: Vec<_> = loaded.iter().flatten().zip(&mut caches).collect();
-        let mut rendered = pass::run(self.tree, &self.templates, &mut sound).map(Vec::into_iter);
+        let sound: Vec<_> = loaded.iter().flatten().collect();
+        let rendered = pass::run(self.tree, &self.templates, &sound, &mut Cache::default());
+        let mut rendered = rendered.map(Vec::into_iter);
         let result = |environment: Result<Environment, Broken>| {
             environment?;
             let rendered = rendered.as_mut().map_err(|broken| broken.clone())?;
@@ -171,7 +169,7 @@ impl<'a> Project<'a> {
             return Ok(Vec::new());
         }
         let environment = self.environment(environment, sets)?;
-        let file = File::read(self.tree, &workload.file).map_err(|found| *found)?;
+        let file = File::read(self.tree, workload.file.clone()).map_err(|found| *found)?;
         Ok(self.render_file(&environment, &file, Purpose::Provenance(&workload.id)).provenance)
     }
 
@@ -181,17 +179,19 @@ impl<'a> Project<'a> {
         let file = File { path: path.into(), text: text.into() };
         let mut output =
             self.render_file(&self.environment(environment, &[])?, &file, Purpose::Previews);
-        diagnostic::consolidate(&mut output.diagnostics);
-        match output.diagnostics.iter().any(Diagnostic::is_error) {
-            true => Err(Broken(output.diagnostics)),
+        diagnostic::consolidate(&mut output.notes.diagnostics);
+        match output.notes.diagnostics.iter().any(Diagnostic::is_error) {
+            true => Err(Broken(output.notes.diagnostics)),
             false => Ok(output.previews),
         }
     }
 
     fn render_file(&self, environment: &Environment, file: &File, purpose: Purpose<'_>) -> Output {
         let bundles = Bundles::new(self.tree);
-        let renderer = Renderer::new(environment, &self.templates, &bundles, purpose);
-        render::file(file, &[&renderer]).remove(0)
+        let renderers = [Renderer::new(environment, &self.templates, &bundles, purpose)];
+        let sections = yaml::sections(&file.text).into_iter();
+        let outputs = sections.flat_map(|it| render::section(&file.path, it, &renderers));
+        outputs.fold(Output::default(), Output::and)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads `policy` into its type, with serde's errors put in our words and in their places.
 
+use serde_json::json;
 use serde_path_to_error::Segment;
 
 use super::problem::{Problems, suggestion};
@@ -10,7 +11,7 @@ use crate::yaml::Node;
 pub fn read(mut keys: Node, problems: &mut Problems) -> Policy {
     let mut is_whole = true;
     while !keys.is_null() {
-        let error = match serde_path_to_error::deserialize::<_, Policy>(keys.to_json_as_typed()) {
+        let error = match serde_path_to_error::deserialize::<_, Policy>(json!(keys.as_typed())) {
             Ok(policy) => {
                 for finding in policy.problems().into_iter().filter(|_| is_whole) {
                     problems.finding(&keys, finding);

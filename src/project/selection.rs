@@ -1,9 +1,8 @@
 //! Narrowing a command to some workloads, by name or by label.
 
-use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use crate::desired::Workload;
+use crate::desired::{Labels, Workload};
 use crate::error::{Error, Result};
 use crate::id::Id;
 use crate::validate::suggest;
@@ -39,12 +38,7 @@ impl Selection {
     }
 
     /// `labels` is `None` if they are not known, and then no label selector matches.
-    pub fn matches_parts(
-        &self,
-        id: &Id,
-        matrix: Option<&str>,
-        labels: Option<&BTreeMap<String, String>>,
-    ) -> bool {
+    pub fn matches_parts(&self, id: &Id, matrix: Option<&str>, labels: Option<&Labels>) -> bool {
         let accepts = |selector: &Selector| labels.is_some_and(|labels| selector.matches(labels));
         (self.names.is_empty() || self.names.iter().any(|name| names(name, id, matrix)))
             && self.selectors.iter().all(accepts)
@@ -90,9 +84,9 @@ struct Requirement {
 }
 
 impl Selector {
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+    pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|Requirement { key, values, negated }| {
-            let allowed = |value| values.as_ref().is_none_or(|values| values.contains(value));
+            let allowed = |value| values.iter().all(|values| values.iter().any(|it| it == value));
             labels.get(key).is_some_and(allowed) != *negated
         })
     }
@@ -156,7 +150,7 @@ mod tests {
 
     #[test]
     fn selectors_mean_what_they_mean_to_kubernetes() {
-        let labels = BTreeMap::from([("team".into(), "nlp".into())]);
+        let labels = Labels::from_iter([("a.io/b", ""), ("team", "nlp")]);
         let selects = |text: &str| text.parse::<Selector>().unwrap().matches(&labels);
         for text in ["team=nlp", "team==nlp,tier!=a", "team", "!tier", "team in (cv, nlp),!a"] {
             assert!(selects(text), "{text}");

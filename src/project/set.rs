@@ -90,7 +90,7 @@ mod tests {
             ("queue=null", json!({"queue": null})),
         ];
         for (argument, layer) in cases {
-            assert_eq!(argument.parse::<Set>().unwrap().layer(0).to_json_as_typed(), layer);
+            assert_eq!(json!(argument.parse::<Set>().unwrap().layer(0).as_typed()), layer);
         }
         for argument in ["image", "=a", "a..b=c", "a=[b", "vars.a=1,vars.b=2", "image=a,head.cpu=2"]
         {

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::object::{Object, Steered};
-use super::{Item, Output, Renderer};
+use super::{Item, Notes, Output, Renderer};
 use crate::desired::PickedFiles;
 use crate::error::{Error, Result};
 use crate::json::{Digest, Json};
@@ -76,10 +76,10 @@ impl<'a> Bundles<'a> {
         (bundle, Stamp { path: path.into(), version })
     }
 
-    pub fn are_unchanged(&self, output: &Output) -> bool {
+    pub fn are_unchanged(&self, notes: &Notes) -> bool {
         let holds =
             |stamp: &Stamp| stamp.version.is_some() && stamp.version == self.version(&stamp.path);
-        output.stamps.iter().all(holds)
+        notes.stamps.iter().all(holds)
     }
 
     fn bundle(&self, path: &str) -> Result<Arc<Bundle>> {
@@ -118,7 +118,7 @@ impl Renderer<'_> {
         for Entry { key, at, value } in keys.get("files").entries() {
             let path = value.as_str().unwrap_or_default();
             let (bundle, stamp) = self.bundles.get(path);
-            output.stamps.push(stamp);
+            output.notes.stamps.push(stamp);
             let bundle = match bundle {
                 Ok(bundle) => bundle,
                 Err(error) => {
@@ -165,7 +165,7 @@ impl Renderer<'_> {
             let mut problems = Problems::default();
             let object = Object { value: source.to_json(), source, own, steered };
             let outcome = self.admit(object, (path.into(), 1), &mut problems);
-            (Item::new(outcome, path.into(), 1), problems)
+            (Item::new(outcome, (path.into(), 1)), problems)
         })
     }
 }

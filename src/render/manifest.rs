@@ -103,7 +103,7 @@ impl Renderer<'_> {
                 }
             }
         }
-        let own = trace(written, &pointer).value.unwrap_or(written).to_json_as_typed();
+        let own = trace(written, &pointer).value.unwrap_or(written).as_typed();
         let steered = steer(&Layers(vec![&steering]), choices, problems);
         Some(Object { value, source, own: Json::new(&own), steered })
     }

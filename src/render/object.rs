@@ -2,23 +2,22 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Document, Item, Output, Purpose, Renderer};
+use super::output::{Invalid, Outcome};
+use super::{Document, Item, Output, Purpose, Renderer, provenance};
 use crate::admission;
-use crate::desired::{Lifecycle, Workload};
+use crate::desired::{Labels, Lifecycle, Workload};
 use crate::id::{ENVIRONMENT_LABEL, Id, MANAGED_BY_LABEL, PROJECT_LABEL};
 use crate::json::{Json, text};
 use crate::policy::Choices;
 use crate::project::dependencies::Need;
-use crate::project::file::Sources;
 use crate::project::layers::Layers;
 use crate::project::problem::{Problems, trace};
 use crate::project::time;
-use crate::yaml::{Entry, Node, Origin};
-use crate::{ray, redact, validate};
+use crate::yaml::{Node, Origin};
+use crate::{ray, validate};
 
 /// The kinds without a namespace that are likely to be kept beside Ray workloads. Any other
 /// kind whose name starts with `Cluster` is taken to be one too, unless it is given a namespace.
@@ -107,22 +106,10 @@ impl Steered {
         self.lifecycle.run = keys.get("run").as_str().map(Into::into);
         self.lifecycle.max_parallel = max_parallel.as_u64().map(|count| count as usize);
         if !cron.is_null() {
-            self.lifecycle.schedule = time::schedule(&cron, &keys.get("timeZone"), problems);
+            let schedule = time::schedule(&cron, &keys.get("timeZone"), problems);
+            self.lifecycle.schedule = schedule.map(Box::new);
         }
     }
-}
-
-/// One value of an object, and where it was set.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Provenance {
-    /// Such as `spec.workerGroupSpecs[0].replicas`.
-    pub path: String,
-    /// Masked if it is a secret.
-    pub value: Value,
-    /// `None` for what rayform or a template supplied.
-    pub file: Option<String>,
-    /// 0 for `--set`, or if there is no file.
-    pub line: usize,
 }
 
 impl Renderer<'_> {
@@ -148,37 +135,27 @@ impl Renderer<'_> {
         };
         let needs = object.steered.depends_on.items().iter().filter_map(need).collect();
         let cluster = ray::selected_cluster(&object.value).map(Into::into);
-        let (file, line) = (document.file.path.clone(), document.node.at.line as usize);
         let source = object.source.clone();
-        let outcome = self.admit(object, (file.clone(), line), &mut problems);
-        let item = Item { outcome, needs, cluster, file, line };
+        let outcome = self.admit(object, document.place(), &mut problems);
+        let item = Item { needs, cluster, ..Item::new(outcome, document.place()) };
         if self.purpose == Purpose::Provenance(item.id()) {
-            let mut masked = source.to_json();
-            redact::manifest(&mut Value::Null, &mut masked);
-            list_values(
-                &source,
-                &masked,
-                String::new(),
-                &self.sources(document),
-                &mut output.provenance,
-            );
+            output.provenance.extend(provenance::of(&source, &self.sources(document)));
         }
         self.report(problems, Some(&item), document, output);
         output.items.push(item);
     }
 
-    /// The workload, or its id and the matrix that it belongs to.
     pub(super) fn admit(
         &self,
         Object { mut value, source, own, steered }: Object,
         (file, line): (Arc<str>, usize),
         problems: &mut Problems,
-    ) -> Result<Arc<Workload>, (Id, Option<String>)> {
+    ) -> Outcome {
         let Steered { lifecycle, choices, chosen, .. } = steered;
         let target = &self.environment.target;
         let id = self.claim(&mut value);
-        let label = |(key, value): (&str, &Value)| (key.to_owned(), text(value).to_owned());
-        let labels = validate::entries(&value["metadata"]["labels"]).map(label).collect();
+        let labels = validate::entries(&value["metadata"]["labels"]);
+        let labels: Labels = labels.map(|(key, value)| (key, text(value))).collect();
         let admitted =
             admission::admit(value, &choices, &self.environment.policy, &target.namespace);
 
@@ -194,7 +171,7 @@ impl Renderer<'_> {
             }
         }
         if problems.has_errors() {
-            return Err((id, lifecycle.matrix));
+            return Err(Invalid { id, matrix: lifecycle.matrix }.into());
         }
         let manifest = Json::new(&admitted.manifest);
         Ok(Arc::new(Workload {
@@ -241,31 +218,5 @@ impl Renderer<'_> {
             labels.extend(owner.map(|(key, value)| (key.into(), value.into())));
         }
         id
-    }
-}
-
-fn list_values(
-    node: &Node,
-    shown: &Value,
-    path: String,
-    sources: &Sources<'_>,
-    list: &mut Vec<Provenance>,
-) {
-    for (index, item) in node.items().iter().enumerate() {
-        list_values(item, &shown[index], format!("{path}[{index}]"), sources, list);
-    }
-    for Entry { key, value, .. } in node.entries() {
-        let path = if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
-        list_values(value, &shown[key.as_str()], path, sources, list);
-    }
-    if node.children().next().is_none() {
-        let site = (node.at.origin != Origin::Generated).then(|| sources.site(node.at));
-        let line = site.as_ref().map_or(0, |site| site.line);
-        list.push(Provenance {
-            path,
-            value: shown.clone(),
-            file: site.map(|site| site.file),
-            line,
-        });
     }
 }

@@ -8,13 +8,11 @@ use std::fmt;
 use crate::project::jinja::{MARK, is_marked};
 use crate::yaml::{self, Entry, Node, Origin, Section, Text};
 
-/// The hole for the value with this index, as it appears in the printed text.
-pub struct Hole(pub usize);
-
-impl fmt::Display for Hole {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{MARK}{}{MARK}", self.0)
-    }
+/// Prints the hole for the value with this index.
+pub fn print_hole(output: &mut impl fmt::Write, index: usize) -> fmt::Result {
+    output.write_char(MARK)?;
+    output.write_str(itoa::Buffer::new().format(index))?;
+    output.write_char(MARK)
 }
 
 pub enum Skeleton {

@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, Template, Value};
 
 use super::patch::Patcher;
-use super::skeleton::{Hole, Skeleton};
+use super::skeleton::{Skeleton, print_hole};
 use crate::diagnostic::Broken;
 use crate::error::Context;
 use crate::json::Digest;
@@ -75,7 +76,8 @@ impl Templates {
             if !entry.path.ends_with(".j2") || file::is_hidden(&entry.path) {
                 continue;
             }
-            let file = Arc::new(File::read(tree, &entry.path).map_err(|found| *found)?);
+            let file =
+                Arc::new(File::read(tree, entry.path.as_str().into()).map_err(|found| *found)?);
             digest = digest.and(&entry.path).and(&file.text);
             if let Some(other) =
                 own.insert(bare(&entry.path[FOLDER.len() + 1..]).to_owned(), file.clone())
@@ -240,7 +242,7 @@ fn print(output: &mut Output, _: &mut State, value: &Value) -> Result<(), Error>
         values.push(node);
         values.len() - 1
     });
-    Ok(write!(output, "{}", Hole(index))?)
+    Ok(print_hole(output, index)?)
 }
 
 fn skeletons(printed: String) -> Result<Rc<[Skeleton]>, yaml::Error> {

@@ -137,7 +137,7 @@ pub(super) fn needs_attention(row: &Row) -> bool {
 fn mentions(row: &Row, query: &str) -> bool {
     let (id, queue) = (&row.step.id, row.queue.as_deref().unwrap_or_default());
     let mut text = [&id.name, &id.namespace, &id.kind, queue, &row.detail].join(" ");
-    let labels = row.step.workload.iter().flat_map(|workload| &workload.labels);
+    let labels = row.step.workload.iter().flat_map(|workload| workload.labels.iter());
     // Every workload has rayform's own labels.
     for (key, value) in labels.filter(|(key, _)| !key.starts_with("rayform.dev/")) {
         text.extend([" ", key, "=", value]);

@@ -26,6 +26,14 @@ pub fn meaning(word: &str) -> Option<Value> {
     }
 }
 
+/// Whether a word stands for a boolean or a number that would be spelt otherwise.
+pub fn is_ambiguous(word: &str) -> bool {
+    meaning(word).is_some_and(|meaning| match meaning.as_u64() {
+        Some(whole) => itoa::Buffer::new().format(whole) != word,
+        None => smol_str::format_smolstr!("{meaning}") != word,
+    })
+}
+
 fn integer(word: &str) -> Option<Number> {
     let unsigned = word.strip_prefix(['+', '-']).unwrap_or(word);
     let (radix, digits) = match unsigned.as_bytes() {

@@ -4,8 +4,8 @@
 mod literal;
 mod node;
 mod read;
+mod write;
 
-use serde::Serialize;
 use serde_json::Value;
 
 pub use self::node::{Data, Entry, Node, Origin, Place, Size, Text};
@@ -46,23 +46,15 @@ pub fn read_one(text: &str, origin: Origin) -> Result<Node, Error> {
 }
 
 /// Writes one document, with no `---` before it.
-pub fn to_string(value: &impl Serialize) -> String {
+pub fn to_string(value: &Value) -> String {
     let mut text = String::new();
-    write(&mut text, value);
+    write::document(&mut text, value);
     text
 }
 
 /// Appends one document to `text`, without building a tree of it first.
 pub fn write_json(text: &mut String, json: &Json) {
-    let mut reader = serde_json::Deserializer::from_str(json.as_str());
-    write(text, &serde_transcode::Transcoder::new(&mut reader));
-}
-
-fn write(text: &mut String, value: &impl Serialize) {
-    // A long line stays one line, so that it can be searched for and diffs stay small.
-    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
-    serde_saphyr::to_fmt_writer_with_options(text, value, options)
-        .expect("data that JSON can hold can be written as YAML");
+    write::document(text, &mut serde_json::Deserializer::from_str(json.as_str()));
 }
 
 #[cfg(test)]
@@ -142,15 +134,42 @@ mod tests {
             let mut transcoded = String::new();
             write_json(&mut transcoded, &Json::new(&value));
             assert_eq!(transcoded, to_string(&value));
+            assert_eq!(transcoded, write::spell(&value));
             assert_eq!(parse(&to_string(&value)).as_ref(), Ok(&value), "{}", to_string(&value));
         }
+    }
+
+    #[test]
+    fn any_shape_is_laid_out_as_the_library_would() {
+        fn any(random: &mut fastrand::Rng, depth: usize) -> Value {
+            let size = random.usize(..3);
+            match random.u8(..if depth == 0 { 1 } else { 4 }) {
+                0 => {
+                    let scalars = json!([null, true, -1, 0.5, 1e30, "a", "on", " a\n\nb", "a\n\n"]);
+                    scalars[random.usize(..9)].clone()
+                }
+                1 => (0..size).map(|_| any(random, depth - 1)).collect(),
+                _ => {
+                    ["a", "b: c"][..size].iter().map(|key| (*key, any(random, depth - 1))).collect()
+                }
+            }
+        }
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..3000 {
+            let value = any(&mut random, 5);
+            assert_eq!(to_string(&value), write::spell(&value));
+        }
+        let long = "k".repeat(2000);
+        let value = json!([{&long: {&long: [{&long: "a\nb"}]}}]);
+        let deep = (0..30).fold(value, |value, _| json!({"a": value}));
+        assert_eq!(parse(&to_string(&deep)), Ok(deep));
     }
 
     #[test]
     fn sections_read_like_the_whole_file() {
         let text = "# top\na: |\n  ---\n--- # two\nb: 1\n---x: 2\n...\n---\r\n\nc: [1]\n---";
         let places = |nodes: Vec<Node>| -> Vec<_> {
-            nodes.iter().map(|node| (node.to_json(), node.at)).collect()
+            nodes.iter().map(|node| (node.to_json(), node.at.line)).collect()
         };
         let parts = sections(text);
         assert_eq!(parts.len(), 4);

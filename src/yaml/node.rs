@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::literal;
@@ -25,7 +26,7 @@ pub struct Place {
     pub origin: Origin,
     /// Counted from 1.
     pub line: u32,
-    /// In bytes, from the start of the file.
+    /// In bytes, from the start of the section that was read.
     pub offset: u32,
 }
 
@@ -164,8 +165,7 @@ impl Node {
 
     /// Whether this is a literal whose spelling its meaning would lose, as `1.10` or `on`.
     pub fn is_ambiguous(&self) -> bool {
-        let Data::Literal(word) = &self.data else { return false };
-        self.literal().is_some_and(|meaning| smol_str::format_smolstr!("{meaning}") != *word)
+        matches!(&self.data, Data::Literal(word) if literal::is_ambiguous(word))
     }
 
     /// The items of a list; none for anything else.
@@ -281,28 +281,22 @@ impl Node {
         copy
     }
 
+    /// As data in which an ambiguous literal stays text, so that no edit goes unseen, and keys
+    /// are sorted.
+    pub fn as_typed(&self) -> impl Serialize {
+        AsTyped(self)
+    }
+
     pub fn to_json(&self) -> Value {
-        self.json_with(&|node| node.literal().unwrap_or_default())
-    }
-
-    /// Like `to_json`, but an ambiguous literal stays text, so that no edit goes unseen.
-    pub fn to_json_as_typed(&self) -> Value {
-        self.json_with(&|node| match node.is_ambiguous() {
-            true => node.as_str().into(),
-            false => node.literal().unwrap_or_default(),
-        })
-    }
-
-    fn json_with(&self, literal: &impl Fn(&Self) -> Value) -> Value {
         match &self.data {
             Data::Null => Value::Null,
-            Data::Literal(_) => literal(self),
+            Data::Literal(word) => literal::meaning(word).unwrap_or_default(),
             Data::Text(text) => text.as_str().into(),
-            Data::List(items) => items.iter().map(|item| item.json_with(literal)).collect(),
+            Data::List(items) => items.iter().map(Self::to_json).collect(),
             Data::Map(entries) => {
                 let mut map = serde_json::Map::new();
                 for entry in entries.iter() {
-                    map.insert(entry.key.as_str().into(), entry.value.json_with(literal));
+                    map.insert(entry.key.as_str().into(), entry.value.to_json());
                 }
                 Value::Object(map)
             }
@@ -322,6 +316,25 @@ impl Node {
             size = Size { bytes: size.bytes + child.bytes, depth: size.depth.max(child.depth + 1) };
         }
         size
+    }
+}
+
+struct AsTyped<'a>(&'a Node);
+
+impl Serialize for AsTyped<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0.data {
+            Data::Literal(word) if !literal::is_ambiguous(word) => {
+                literal::meaning(word).serialize(serializer)
+            }
+            Data::Null | Data::Literal(_) | Data::Text(_) => self.0.as_str().serialize(serializer),
+            Data::List(items) => serializer.collect_seq(items.iter().map(AsTyped)),
+            Data::Map(entries) => {
+                let mut sorted: Vec<_> = entries.iter().map(|it| (&*it.key, &it.value)).collect();
+                sorted.sort_unstable_by_key(|(key, _)| *key);
+                serializer.collect_map(sorted.into_iter().map(|(key, value)| (key, AsTyped(value))))
+            }
+        }
     }
 }
 
@@ -365,7 +378,7 @@ impl From<bool> for Node {
 
 impl From<u64> for Node {
     fn from(number: u64) -> Self {
-        Data::Literal(smol_str::format_smolstr!("{number}")).into()
+        Data::Literal(itoa::Buffer::new().format(number).into()).into()
     }
 }
 

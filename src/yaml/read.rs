@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_saphyr::granit_parser::{
-    ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput, StructureStyle,
-    Tag,
+    ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StrInput, StructureStyle, Tag,
 };
 
 use super::{Data, Entry, Error, Node, Origin, Place, Text};
@@ -17,13 +16,12 @@ const MAX_ALIASED: usize = 16 << 20;
 #[derive(Clone, Copy, Debug)]
 pub struct Section<'a> {
     pub text: &'a str,
-    lines_before: u32,
-    bytes_before: u32,
+    pub lines_before: u32,
 }
 
 impl<'a> Section<'a> {
     pub fn whole(text: &'a str) -> Self {
-        Self { text, lines_before: 0, bytes_before: 0 }
+        Self { text, lines_before: 0 }
     }
 }
 
@@ -31,7 +29,7 @@ impl<'a> Section<'a> {
 /// hides no other. YAML allows that marker at the start of a line nowhere else.
 pub fn sections(text: &str) -> Vec<Section<'_>> {
     let mut sections = Vec::new();
-    let mut current = Section::whole(text);
+    let (mut start, mut lines_before) = (0, 0);
     let (mut offset, mut after_directive) = (0, false);
     for (index, line) in text.split_inclusive('\n').enumerate() {
         let is_marker = line
@@ -39,24 +37,19 @@ pub fn sections(text: &str) -> Vec<Section<'_>> {
             .is_some_and(|rest| rest.chars().next().is_none_or(|next| next.is_ascii_whitespace()));
         // A directive belongs to the document after it.
         if is_marker && !std::mem::take(&mut after_directive) && offset > 0 {
-            sections
-                .push(Section { text: &text[current.bytes_before as usize..offset], ..current });
-            let (lines_before, bytes_before) = (index as u32, offset as u32);
-            current = Section { text: &text[offset..], lines_before, bytes_before };
+            sections.push(Section { text: &text[start..offset], lines_before });
+            (start, lines_before) = (offset, index as u32);
         }
         after_directive |= line.starts_with('%');
         offset += line.len();
     }
-    sections.push(current);
+    sections.push(Section { text: &text[start..], lines_before });
     sections
 }
 
 /// Reads every document that is not empty.
 pub fn read(section: Section<'_>, origin: Origin) -> Result<Vec<Node>, Error> {
-    let mut options = Options::default();
-    options.emit_comments = false;
-
-    let parser = Parser::new_from_str_with_options(section.text, options);
+    let parser = Parser::new_from_str(section.text);
     let mut reader = Reader { parser, section, origin, anchors: HashMap::new(), aliased: 0 };
     let mut documents = Vec::new();
     loop {
@@ -94,7 +87,7 @@ impl<'a> Reader<'a> {
         Place {
             origin: self.origin,
             line: self.section.lines_before + marker.line() as u32,
-            offset: self.section.bytes_before + marker.byte_offset().unwrap_or(0) as u32,
+            offset: marker.byte_offset().unwrap_or(0) as u32,
         }
     }
 

@@ -240,6 +240,9 @@ impl<'a> Subject<'a> {
             // Only a job can end well.
             self.summary.health.phase = Phase::Failed;
         }
+        // The object may have been read before the render had come to the repository's Secrets.
+        let message = &mut self.summary.health.message;
+        *message = crate::redact::Scrubber::default().message(message).into();
         if self.owns(object.meta()) {
             let versions = Memo::versions(object.meta(), self.child.map(Found::meta));
             self.edit().memo =

@@ -1,12 +1,10 @@
 //! Finds the secrets in a manifest.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
-use super::{MASK, SHORTEST_SECRET, assigned, looks_secret, occurrences, replace, secret_spans};
+use super::{MASK, known, looks_secret, occurrences, patterns, replace};
 use crate::yaml;
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -15,7 +13,14 @@ const EMBEDDED_YAML: [&str; 2] = ["runtimeEnvYAML", "serveConfigV2"];
 /// Masks the secrets in two versions of a manifest, either of which may be null. A value that
 /// differs between them gets different masks, so that a diff shows which secrets changed.
 pub fn manifest(before: &mut Value, after: &mut Value) {
-    let (old, new) = (secrets(before), secrets(after));
+    let (mut old, mut new) = (secrets(before, &[]), secrets(after, &[]));
+    // A value that is a secret in one place is one in every place.
+    let values = old.iter().chain(&new).map(|(_, secret)| secret);
+    let values: HashSet<_> = values.filter(|it| known::is_distinct(it)).cloned().collect();
+    let repeats = &Vec::from_iter(values);
+    if !repeats.is_empty() {
+        (old, new) = (secrets(before, repeats), secrets(after, repeats));
+    }
     // Embedded YAML is printed anew when it is masked. Both sides must be, or neither.
     let reprint = old
         .iter()
@@ -28,45 +33,38 @@ pub fn manifest(before: &mut Value, after: &mut Value) {
                 places.contains(place) && !other.contains(&(place.to_owned(), secret.to_owned()));
             if differs { changed } else { MASK }
         };
-        Walk { mask, reprint }.value(side, "", false);
+        Walk { mask, reprint, repeats }.value(side, "", false);
     }
 }
 
-/// A server's message without the secrets of the manifest that it is about, which it may echo.
-pub fn scrub(message: &str, manifest: &Value) -> String {
-    let mut spans = secret_spans(message);
-    for (_, secret) in secrets(manifest) {
-        let decoded =
-            BASE64_STANDARD.decode(&secret).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-        let quoted = Value::from(secret.as_str()).to_string();
-        let forms = [&secret, &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(&secret)];
-        for form in forms.into_iter().chain(decoded.as_deref()) {
-            if form.len() >= SHORTEST_SECRET {
-                spans.extend(occurrences(message, form));
-            }
-        }
-    }
-    replace(message, spans, |_| MASK).into_owned()
+/// The keys and variables that seem to hold a secret.
+pub fn holders(manifest: &Value) -> Vec<String> {
+    let holder = |(place, _): (String, _)| {
+        Some(place.trim_end_matches("/value").rsplit('/').find(|it| !it.is_empty())?.to_owned())
+    };
+    Vec::from_iter(secrets(manifest, &[]).into_iter().filter_map(holder).collect::<BTreeSet<_>>())
 }
 
 /// Each secret with its place.
-fn secrets(manifest: &Value) -> HashSet<(String, String)> {
+pub(super) fn secrets(manifest: &Value, repeats: &[String]) -> HashSet<(String, String)> {
     let mut found = HashSet::new();
     let mask = |place: &str, secret: &str| {
         found.insert((place.to_owned(), secret.to_owned()));
         MASK
     };
-    Walk { mask, reprint: false }.value(&mut manifest.clone(), "", false);
+    Walk { mask, reprint: false, repeats }.value(&mut manifest.clone(), "", false);
     found
 }
 
-struct Walk<F> {
+struct Walk<'a, F> {
     /// Gives the replacement for the secret at a place.
     mask: F,
     reprint: bool,
+    /// Values to mask wherever they appear.
+    repeats: &'a [String],
 }
 
-impl<F: FnMut(&str, &str) -> &'static str> Walk<F> {
+impl<F: FnMut(&str, &str) -> &'static str> Walk<'_, F> {
     /// With `is_secret`, every scalar within is one.
     fn value(&mut self, value: &mut Value, place: &str, is_secret: bool) {
         match value {
@@ -78,7 +76,7 @@ impl<F: FnMut(&str, &str) -> &'static str> Walk<F> {
                     let name =
                         item["name"].as_str().or(item["groupName"].as_str()).unwrap_or_default();
                     let place = format!("{place}/{name}");
-                    let is_flag = item.as_str().is_some_and(is_secret_flag);
+                    let is_flag = item.as_str().is_some_and(patterns::is_secret_flag);
                     self.value(item, &place, is_secret || follows_secret_flag);
                     follows_secret_flag = is_flag;
                 }
@@ -127,29 +125,12 @@ impl<F: FnMut(&str, &str) -> &'static str> Walk<F> {
 
     /// A command line, a script or a configuration file.
     fn prose(&mut self, text: &mut String, place: &str) {
-        let mut spans = secret_spans(text);
-        let mut start = 0;
-        let mut starts_line = true;
-        for piece in text.split_inclusive([' ', '\n']) {
-            let word = piece.trim_end();
-            start += piece.len();
-            if piece.ends_with(' ') && is_secret_flag(word) {
-                spans.extend(assigned(text, start - 1));
-            } else if starts_line && piece.ends_with(": ") && looks_secret(word) {
-                spans.push(
-                    start..text[start..].find('\n').map_or(text.len(), |length| start + length),
-                );
-            }
-            starts_line = piece.ends_with('\n') || (starts_line && word.is_empty());
-        }
+        let mut spans = [patterns::in_code(text), known::all(text)].concat();
+        spans.extend(self.repeats.iter().flat_map(|secret| occurrences(text, secret)));
         if !spans.is_empty() {
             *text = replace(text, spans, |secret| (self.mask)(place, secret)).into_owned();
         }
     }
-}
-
-fn is_secret_flag(word: &str) -> bool {
-    word.starts_with("--") && !word.contains(['=', ' ']) && looks_secret(word)
 }
 
 #[cfg(test)]
@@ -157,6 +138,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::redact::scrub;
 
     #[test]
     fn a_diff_shows_which_secret_values_changed() {
@@ -193,6 +175,17 @@ mod tests {
             ["--lr 0.1", "offline", "visible", "host: db"]
                 .iter()
                 .all(|kept| printed.contains(kept))
+        );
+    }
+
+    #[test]
+    fn a_secret_is_masked_where_it_is_repeated_under_no_name() {
+        let job = |key| json!({"env": [{"name": "API_KEY", "value": key}], "entrypoint": format!("a {key}")});
+        let (mut before, mut after) = (job("marker-1"), job("marker-2"));
+        manifest(&mut before, &mut after);
+        assert_eq!(
+            [&before["entrypoint"], &after["entrypoint"]],
+            ["a *** (before)", "a *** (after)"]
         );
     }
 

@@ -154,6 +154,9 @@ impl Renderer<'_> {
         let Steered { lifecycle, choices, chosen, .. } = steered;
         let target = &self.environment.target;
         let id = self.claim(&mut value);
+        if id.is_core("Secret") {
+            crate::redact::remember(&value);
+        }
         let labels = validate::entries(&value["metadata"]["labels"]);
         let labels: Labels = labels.map(|(key, value)| (key, text(value))).collect();
         let admitted =

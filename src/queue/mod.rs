@@ -1,5 +1,6 @@
 //! Kueue's queues, flavors and cohorts, and whether a workload will get through them.
 
+mod assign;
 mod capacity;
 mod flavor;
 mod planned;
@@ -20,6 +21,8 @@ pub use self::verdict::{Fit, Verdict};
 use crate::json::{items, text};
 
 pub const GROUP: &str = "kueue.x-k8s.io";
+/// On a Workload: the UID of the object that it was made for.
+pub const JOB_UID_LABEL: &str = "kueue.x-k8s.io/job-uid";
 pub const LOCAL_QUEUE: &str = "LocalQueue";
 pub const CLUSTER_QUEUE: &str = "ClusterQueue";
 pub const FLAVOR: &str = "ResourceFlavor";

@@ -24,7 +24,9 @@ pub fn judge_repository(desired: &Desired) -> Vec<Diagnostic> {
         let manifest = workload.manifest.parse();
         let verdict =
             with_no_other_lenders.judge(&manifest).filter(|verdict| verdict.fit.is_problem())?;
-        let is_certain = queues.judge(&manifest).is_some_and(|verdict| verdict.fit == Fit::Never);
+        let is_certain = queues
+            .judge(&manifest)
+            .is_some_and(|verdict| verdict.fit == Fit::Never && verdict.uncovered.is_none());
         let found = Diagnostic::error(format!("{} {}", workload.id, verdict.message));
         let found = found.hint(verdict.hint).in_file(&workload.file, workload.line);
         Some(Diagnostic {

@@ -248,3 +248,20 @@ fn only_a_diff_that_starts_work_reads_the_queues() {
     lab.rayform("sync").success();
     assert!(!reads_queues(lab.rayform("diff").success()));
 }
+
+#[test]
+fn a_resource_that_kueue_may_be_set_to_ignore_does_not_fail_a_check() {
+    let repo = crate::support::Repo::new();
+    let policy = "{admission: kueue, queue: main, kinds: '*'}";
+    repo.write("rayform.yaml", "project: demo")
+        .write("environments/dev.yaml", format!("namespace: ml\npolicy: {policy}"))
+        .write(
+            "workloads/queues.json",
+            json!([cluster_queue("team"), local_queue("main")]).to_string(),
+        )
+        .write(
+            "workloads/a.yaml",
+            "kind: RayCluster\nimage: a\nhead: {resources: {limits: {ephemeral-storage: 1Gi}}}",
+        );
+    repo.rayform("check").success().says("warning").says("does not cover");
+}

@@ -104,10 +104,8 @@ fn show(history: &History) -> Result<()> {
         [time(sync.at), revision, actions.clone(), sync.author.clone(), sync.subject.clone()]
     });
     let runs = history.runs.iter().map(|PastRun { job, run }| {
-        let took = run
-            .started
-            .zip(run.ended)
-            .map(|(started, ended)| output::duration(ended.duration_since(started)));
+        let took =
+            run.started.zip(run.ended).map(|(started, ended)| crate::explain::span(started, ended));
         let outcome = run.phase().map_or("under way", |phase| phase.as_str()).into();
         let message =
             run.outcome.as_ref().map(|outcome| outcome.message.clone()).unwrap_or_default();

@@ -20,10 +20,13 @@ use crate::explain::output::{Choice, Origin, find};
 use crate::explain::{Evidence, explain, gather};
 use crate::json::text;
 use crate::plan::words;
+use crate::redact::Scrubber;
 
 const PAUSE: Duration = Duration::from_secs(2);
 /// For a log to start.
 const DEADLINE: Duration = Duration::from_secs(30);
+/// Past this, a line is printed without waiting for its end.
+const LONGEST_LINE: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,6 +43,9 @@ pub struct Args {
     /// The output from before the container last restarted
     #[arg(short = 'p', long)]
     previous: bool,
+    /// Mask no secrets: print the bytes as the program wrote them
+    #[arg(long)]
+    raw: bool,
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
@@ -54,11 +60,12 @@ pub fn run(args: Args) -> Result<Exit> {
         };
         let (cluster, namespace) = (session.reconciler.cluster(), &evidence.step.id.namespace);
         let (Origin::Container { pod, .. } | Origin::Dashboard { pod, .. }) = &origin;
-        let mut printer = Printer { pod, format: args.output, pending: Vec::new() };
-        match &origin {
+        let scrubber = (!args.raw).then(|| evidence.scrubber());
+        let mut printer = Printer { pod, format: args.output, scrubber, pending: Vec::new() };
+        let read = match &origin {
             Origin::Container { container, .. } => {
                 output::note(&format!("from pod {pod}, container {container}"));
-                from_container(cluster, namespace, container, &args, &mut printer).await?
+                from_container(cluster, namespace, container, &args, &mut printer).await
             }
             Origin::Dashboard { port, job_id, .. } => {
                 output::note(&format!("from the Ray dashboard on pod {pod}"));
@@ -66,11 +73,11 @@ pub fn run(args: Args) -> Result<Exit> {
                 let path = format!(
                     "/api/v1/namespaces/{namespace}/pods/{pod}:{port}/proxy/api/jobs/{job}"
                 );
-                from_dashboard(cluster, &path, &args, &mut printer).await?
+                from_dashboard(cluster, &path, &args, &mut printer).await
             }
-        }
+        };
         printer.finish();
-        Ok(Exit::Fine)
+        read.map(|()| Exit::Fine)
     })
 }
 
@@ -104,7 +111,8 @@ async fn await_origin(session: &mut Session, args: &Args) -> Result<Option<(Evid
         if !waits || explanation.conclusion != shown {
             let start =
                 if step.phase().has_ended() { "its pods have gone" } else { "no output yet" };
-            output::note(&format!("{start}: {}", why::conclusion(&explanation).trim_end()));
+            let reason = why::conclusions(std::slice::from_ref(&explanation));
+            output::note(&format!("{start}: {}", reason.trim_end()));
             shown = explanation.conclusion;
         }
         if !waits {
@@ -177,10 +185,11 @@ fn start_of_tail(log: &str, lines: Option<u32>) -> usize {
     log.len() - last.map(str::len).sum::<usize>()
 }
 
-/// Prints bytes as they come, or one JSON object for each line.
+/// Prints each line once it is whole, as a secret may come in two pieces.
 struct Printer<'a> {
     pod: &'a str,
     format: Output,
+    scrubber: Option<Scrubber>,
     /// The start of a line whose end is still to come.
     pending: Vec<u8>,
 }
@@ -188,26 +197,42 @@ struct Printer<'a> {
 impl Printer<'_> {
     /// Breaks once nobody reads any more.
     fn print(&mut self, bytes: &[u8]) -> ControlFlow<()> {
+        self.pending.extend(bytes);
+        // A progress bar redraws its line, and ends it only when it is full.
+        let is_end = |byte: &u8| *byte == b'\n' || (*byte == b'\r' && !self.format.is_json());
+        let unfinished = bytes.iter().rev().position(is_end);
+        match unfinished.or((self.pending.len() > LONGEST_LINE).then_some(0)) {
+            Some(unfinished) => self.flush(self.pending.len() - unfinished),
+            None => ControlFlow::Continue(()),
+        }
+    }
+
+    fn finish(mut self) {
+        let _ = self.flush(self.pending.len());
+    }
+
+    fn flush(&mut self, length: usize) -> ControlFlow<()> {
+        let whole: Vec<u8> = self.pending.drain(..length).collect();
+        let lines = whole.split_inclusive(|byte| *byte == b'\n');
+        let text: Vec<u8> = lines.flat_map(|line| self.dress(line)).collect();
         let mut stdout = std::io::stdout().lock();
-        let written = if self.format.is_json() {
-            self.pending.extend(bytes);
-            let end = self.pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |it| it + 1);
-            let whole: Vec<u8> = self.pending.drain(..end).collect();
-            String::from_utf8_lossy(&whole).lines().try_for_each(|line| {
-                writeln!(stdout, "{}", serde_json::json!({"pod": self.pod, "line": line}))
-            })
-        } else {
-            stdout.write_all(bytes)
-        };
-        match written.and_then(|()| stdout.flush()) {
+        match stdout.write_all(&text).and_then(|()| stdout.flush()) {
             Ok(()) => ControlFlow::Continue(()),
             Err(_) => ControlFlow::Break(()),
         }
     }
 
-    fn finish(mut self) {
-        if !self.pending.is_empty() {
-            let _ = self.print(b"\n");
+    fn dress(&self, line: &[u8]) -> Vec<u8> {
+        let mut clean = Vec::with_capacity(line.len());
+        for chunk in line.utf8_chunks() {
+            let text = chunk.valid();
+            clean.extend(self.scrubber.as_ref().map_or(text.into(), |it| it.output(text)).bytes());
+            clean.extend(chunk.invalid());
         }
+        if !self.format.is_json() {
+            return clean;
+        }
+        let line = String::from_utf8_lossy(&clean);
+        format!("{}\n", serde_json::json!({"pod": self.pod, "line": line.lines().next()})).into()
     }
 }

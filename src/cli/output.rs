@@ -43,15 +43,6 @@ pub fn table<const COLUMNS: usize>(
     if table.is_empty() { String::new() } else { table.trim_fmt() + "\n" }
 }
 
-/// "45s", "3m 20s", "2h 5m".
-pub fn duration(duration: jiff::SignedDuration) -> String {
-    let seconds = duration.as_secs().max(0);
-    format!(
-        "{:#}",
-        jiff::SignedDuration::from_secs(if seconds < 3600 { seconds } else { seconds / 60 * 60 })
-    )
-}
-
 /// Writes a line to stderr.
 pub fn note(line: &str) {
     // With stderr gone there is nowhere left to complain.

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use anstyle::Style;
-use futures::future::join_all;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -13,7 +12,7 @@ use super::session::{Deployment, block_on};
 use super::status::Survey;
 use super::{Exit, plan_text};
 use crate::error::{Error, Result};
-use crate::explain::{Explanation, Tone, explain, gather};
+use crate::explain::{Explanation, Tone, explain, gather, one_line};
 use crate::project::{Project, Provenance};
 
 /// Each explanation takes several requests.
@@ -45,8 +44,8 @@ pub fn run(args: Args) -> Result<Exit> {
         rows.sort_by_key(|row| row.urgency());
 
         let (cluster, setting) = (session.reconciler.cluster(), survey.setting());
-        let shown = rows.iter().take(MOST_EXPLAINED);
-        let all = join_all(shown.map(|row| gather::evidence(cluster, setting, &row.step))).await;
+        let shown = rows.iter().take(MOST_EXPLAINED).map(|row| &row.step);
+        let all = gather::evidence_of_all(cluster, setting, shown).await;
         let explanations: Vec<_> = all.iter().map(|it| explain(it, Timestamp::now())).collect();
         let omitted = rows.len() - explanations.len();
         match &explanations[..] {
@@ -55,8 +54,12 @@ pub fn run(args: Args) -> Result<Exit> {
             }
             [] if is_everything => output::note("nothing waits, and nothing has failed"),
             [] => return Err(Error::new("that selects no workload")),
-            [only] => output::styled(&format!("{}\n{}", chain(only), conclusion(only)))?,
-            several => output::styled(&several.iter().map(conclusion).collect::<String>())?,
+            [only] => output::styled(&format!(
+                "{}\n{}",
+                chain(only),
+                conclusions(std::slice::from_ref(only))
+            ))?,
+            several => output::styled(&conclusions(several))?,
         }
         if omitted > 0 {
             output::note(&format!("and {omitted} more; name one to see its chain"));
@@ -81,7 +84,7 @@ pub(super) fn look(tone: Tone) -> (Style, char) {
 
 fn chain(explanation: &Explanation) -> String {
     let Explanation { id, phase, chain, .. } = explanation;
-    let style = plan_text::phase_style(*phase);
+    let (id, style) = (one_line(&id.to_string()), plan_text::phase_style(*phase));
     let mut text = format!("{BOLD}{id}{BOLD:#}: {style}{phase}{style:#}\n");
     let width = chain.iter().map(|link| link.stage.len()).max().unwrap_or(0);
     for link in chain {
@@ -93,10 +96,19 @@ fn chain(explanation: &Explanation) -> String {
     text
 }
 
-pub(super) fn conclusion(explanation: &Explanation) -> String {
-    let style = look(explanation.tone).0.bold();
-    let next = explanation.next.as_ref().map(|next| format!("{BOLD}Next{BOLD:#}: {next}\n"));
-    format!("{style}{}{style:#}\n{}", explanation.conclusion, next.unwrap_or_default())
+/// A next step that several in a row share is given once, after the last of them.
+pub(super) fn conclusions(explanations: &[Explanation]) -> String {
+    let mut text = String::new();
+    for alike in explanations.chunk_by(|a, b| a.next == b.next) {
+        for Explanation { tone, conclusion, .. } in alike {
+            let style = look(*tone).0.bold();
+            let _ = writeln!(text, "{style}{conclusion}{style:#}");
+        }
+        if let Some(next) = &alike[0].next {
+            let _ = writeln!(text, "{BOLD}Next{BOLD:#}: {next}");
+        }
+    }
+    text
 }
 
 fn values(args: &Args) -> Result<Exit> {

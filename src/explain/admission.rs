@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::{Chain, Conclusion, Evidence, Place, Tone, ago, detailed, name, time};
 use crate::admission::{Admission, QUEUE_LABEL};
-use crate::health::Phase;
-use crate::health::condition;
+use crate::health::{Phase, condition};
 use crate::json::{items, text};
 use crate::plan::words;
 use crate::queue::{Fit, Verdict};
@@ -47,6 +46,12 @@ pub(super) fn wants_quota(evidence: &Evidence) -> bool {
         Phase::Queued | Phase::Preempted => evidence.kueue_workload().is_none_or(is_pending),
         phase => phase == Phase::Absent,
     }
+}
+
+/// Whether Kueue counts this resource for the Workload, as far as it has said.
+pub(super) fn counts(workload: &Value, resource: &str) -> bool {
+    let sets = items(&workload["status"]["resourceRequests"]);
+    sets.is_empty() || sets.iter().any(|set| !set["resources"][resource].is_null())
 }
 
 pub(super) fn tone(fit: Fit) -> Tone {
@@ -148,6 +153,13 @@ fn trace_pending(evidence: &Evidence, workload: &Value, chain: &mut Chain, now: 
     chain.offer(conclusion);
 }
 
+/// Whether some flavor would do, but for its quota or its nodes being in use.
+fn is_only_busy(message: &str) -> bool {
+    ["insufficient unused quota", "allow to fit", "allows to fit"]
+        .iter()
+        .any(|it| message.contains(it))
+}
+
 /// Reads from Kueue's own message that waiting will not help. Without a feature gate, its words
 /// are all that tells the causes apart.
 fn refusal(message: &str) -> Option<Conclusion> {
@@ -182,7 +194,7 @@ fn refusal(message: &str) -> Option<Conclusion> {
         ),
     ];
     // Each pod set has a part, which lists every flavor. One that is only busy is enough.
-    let mut parts = message.split("; ").filter(|part| !part.contains("insufficient unused quota"));
+    let mut parts = message.split("; ").filter(|part| !is_only_busy(part));
     parts.find_map(|part| {
         let (_, (predicate, next)) = REFUSALS.iter().find(|(words, _)| part.contains(words))?;
         Some(Conclusion::new(Tone::Problem, format!("{predicate} ({part})")).next(next.to_string()))
@@ -251,6 +263,8 @@ mod tests {
         let busy = "insufficient unused quota for cpu in flavor b, 1 more needed";
         let tainted = "couldn't assign flavors to pod set gpu: untolerated taint {x} in flavor a";
         assert!(refusal(&format!("{tainted}, {busy}")).is_none());
+        let crowded = r#"topology "racks" allows to fit only 2 out of 4 pod(s)"#;
+        assert!(refusal(&format!("{tainted}, {crowded}")).is_none());
         assert!(refusal("").is_none());
         let refused = refusal(&format!("pod set head: {busy}; {tainted}")).unwrap();
         assert!(refused.predicate.starts_with("can never start: no flavor suits it"));

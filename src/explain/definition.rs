@@ -44,7 +44,7 @@ pub(super) fn trace(evidence: &Evidence, chain: &mut Chain, now: Timestamp) {
         chain.offer(conclusion(evidence, change));
     }
     if let Some(dependency) = &evidence.dependency {
-        follow_dependency(evidence, dependency, chain, now);
+        follow_dependency(dependency, chain, now);
     }
 }
 
@@ -74,6 +74,9 @@ fn next_step(evidence: &Evidence, change: &Change) -> String {
         Gate::Go => format!("it is {past} by the next sync: {}", evidence.command("sync")),
         Gate::Held(Hold::Paused) => format!("run {}", evidence.command("resume")),
         Gate::Held(Hold::Unowned) => format!("run {}", evidence.command("sync --adopt")),
+        Gate::Held(Hold::Unproved(_)) if evidence.revision.dirty => {
+            format!("commit your changes and sync, or run {approve}")
+        }
         Gate::Held(_) => format!("review it with {}, then run {approve}", evidence.command("diff")),
         Gate::Waiting(Wait::CompleteRender) => "fix what `rayform check` reports".into(),
         gate if gate.yields_to_approval() => format!("wait, or run {approve} to go ahead now"),
@@ -82,18 +85,13 @@ fn next_step(evidence: &Evidence, change: &Change) -> String {
 }
 
 /// What keeps a dependency back keeps this workload back.
-fn follow_dependency(
-    evidence: &Evidence,
-    dependency: &Evidence,
-    chain: &mut Chain,
-    now: Timestamp,
-) {
+fn follow_dependency(dependency: &Evidence, chain: &mut Chain, now: Timestamp) {
     let Conclusion { tone, predicate, next } = Chain::follow(dependency, now).conclusion;
     let (id, tone) = (&dependency.step.id, tone.max(Tone::Waiting));
     chain.link("dependency", tone, format!("{id} {predicate}"));
-    let next = next.unwrap_or_else(|| {
-        format!("wait; {} follows {} by itself", evidence.step.id.name, id.name)
-    });
+    // Nothing follows by itself: it takes a sync, by the daemon or by hand.
+    let next = next.filter(|next| next != "wait");
+    let next = next.unwrap_or_else(|| "wait; it goes ahead at the first sync after that".into());
     chain.offer(
         Conclusion::new(tone, format!("waits for {}, which {predicate}", id.name)).next(next),
     );

@@ -29,6 +29,7 @@ pub(super) fn trace(evidence: &Evidence, chain: &mut Chain, now: Timestamp) {
         return;
     }
     let notable: Vec<&Value> = evidence.events.iter().filter(|event| is_notable(event)).collect();
+    let scrubber = evidence.scrubber();
     for event in &notable[notable.len().saturating_sub(SHOWN)..] {
         let times = event["count"].as_u64().filter(|count| *count > 1);
         let start = format!(
@@ -38,7 +39,7 @@ pub(super) fn trace(evidence: &Evidence, chain: &mut Chain, now: Timestamp) {
             ago(last_seen(event), now),
             times.map(|count| format!(", {count} times")).unwrap_or_default()
         );
-        let text = detailed(start, &shorten(&evidence.scrub(text(&event["message"])), LONGEST));
+        let text = detailed(start, &shorten(&scrubber.message(text(&event["message"])), LONGEST));
         chain.link("event", Tone::Warning, text);
     }
 
@@ -50,11 +51,19 @@ pub(super) fn trace(evidence: &Evidence, chain: &mut Chain, now: Timestamp) {
             .iter()
             .any(|reason| text(&event["reason"]).starts_with(reason))
     };
+    // A mount often fails once, and a large image then takes minutes to pull.
+    let is_overcome = |event: &Value| {
+        let is_progress = |later: &Value| {
+            later["involvedObject"]["uid"] == event["involvedObject"]["uid"]
+                && matches!(text(&later["reason"]), "Pulling" | "Pulled" | "Started")
+        };
+        evidence.events.iter().any(|it| is_progress(it) && last_seen(it) >= last_seen(event))
+    };
     if phase == Phase::Failed && notable.iter().any(|event| is_memory_kill(event)) {
         let next = format!("raise `memory` in {}, and sync", evidence.file());
         let predicate = "failed after one of its pods ran out of memory";
         chain.offer(Conclusion::new(Tone::Problem, predicate).next(next));
-    } else if let Some(event) = notable.iter().rfind(is_blocking)
+    } else if let Some(event) = notable.iter().filter(|it| !is_overcome(it)).rfind(is_blocking)
         && matches!(phase, Phase::Starting | Phase::Upgrading)
     {
         let next = format!("provide what it lacks, or correct {}", evidence.file());

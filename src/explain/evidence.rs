@@ -10,7 +10,7 @@ use crate::plan::Step;
 use crate::queue::{Queues, Verdict};
 use crate::ray::{self, RayKind};
 use crate::reconcile::Report;
-use crate::redact;
+use crate::redact::Scrubber;
 use crate::source::Revision;
 
 /// What a pass found of the environment as a whole.
@@ -118,10 +118,8 @@ impl Evidence {
     }
 
     /// Controllers and jobs may echo any secret that a manifest gave them.
-    pub(super) fn scrub(&self, message: &str) -> String {
-        let manifests = self.desired.iter().chain(&self.object);
-        manifests
-            .fold(redact::text(message).into(), |text, manifest| redact::scrub(&text, manifest))
+    pub fn scrubber(&self) -> Scrubber {
+        Scrubber::of(self.desired.iter().chain(&self.object))
     }
 
     /// The file to edit.

@@ -1,36 +1,46 @@
 //! Reads the evidence from a cluster. What cannot be read is noted, and the rest still counts.
 
-use std::cmp::Reverse;
-
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::{Evidence, Place, Setting, admission, created, name, overview, pods, time};
+use super::place::Lines;
+use super::{Evidence, Setting, admission, created, name, overview, pods, time};
 use crate::admission::{Admission, WRAPPER_KIND};
 use crate::cluster::{Cluster, Failure, Resource};
 use crate::id::Id;
-use crate::json::{items, text};
+use crate::json::text;
 use crate::plan::{Gate, Step, Wait};
-use crate::queue;
+use crate::queue::{self, JOB_UID_LABEL};
 use crate::ray::{self, CLUSTER_LABEL};
 
 /// How far a line of dependencies is followed.
 const DEEPEST: usize = 8;
-const JOB_UID_LABEL: &str = "kueue.x-k8s.io/job-uid";
 /// What Kubernetes labels the pods of a batch Job with, such as a RayJob's submitter.
 const JOB_NAME_LABEL: &str = "job-name";
 
 /// Everything that bears on a workload, and on what it waits for.
 pub async fn evidence(cluster: &Cluster, setting: Setting<'_>, step: &Step) -> Evidence {
-    let mut line = vec![step.clone()];
-    while let Some(next) = line.last().and_then(|step| awaited(setting, step))
-        && line.len() < DEEPEST
-    {
-        line.push(next);
+    evidence_of_all(cluster, setting, [step]).await.remove(0)
+}
+
+/// The same for several, which share what is read of their queues.
+pub async fn evidence_of_all<'a>(
+    cluster: &Cluster,
+    setting: Setting<'_>,
+    steps: impl IntoIterator<Item = &'a Step>,
+) -> Vec<Evidence> {
+    let lines = &Lines::default();
+    let mut all = Vec::new();
+    for step in steps {
+        let line = std::iter::successors(Some(step.clone()), |step| awaited(setting, step));
+        let line = Vec::from_iter(line.take(DEEPEST));
+        all.push(async move {
+            let read = join_all(line.iter().map(|step| read(cluster, setting, step, lines))).await;
+            let nest = |inner, outer| Evidence { dependency: Some(Box::new(inner)), ..outer };
+            read.into_iter().rev().reduce(nest).expect("the line starts with the workload")
+        });
     }
-    let all = join_all(line.iter().map(|step| read(cluster, setting, step))).await;
-    let nest = |inner, outer| Evidence { dependency: Some(Box::new(inner)), ..outer };
-    all.into_iter().rev().reduce(nest).expect("the line starts with the workload")
+    join_all(all).await
 }
 
 fn awaited(setting: Setting, step: &Step) -> Option<Step> {
@@ -40,7 +50,7 @@ fn awaited(setting: Setting, step: &Step) -> Option<Step> {
     })
 }
 
-async fn read(cluster: &Cluster, setting: Setting<'_>, step: &Step) -> Evidence {
+async fn read(cluster: &Cluster, setting: Setting<'_>, step: &Step, lines: &Lines) -> Evidence {
     let mut evidence = Evidence::new(setting, step);
     if step.id.ray_kind().is_none() {
         return evidence;
@@ -54,9 +64,13 @@ async fn read(cluster: &Cluster, setting: Setting<'_>, step: &Step) -> Evidence 
     (evidence.pods, evidence.kueue) = (keep(pods), keep(kueue));
     if admission::wants_quota(&evidence) {
         let manifest = evidence.object.as_ref().or(evidence.desired.as_ref());
-        evidence.verdict = manifest.and_then(|manifest| setting.queues.judge(manifest));
+        let is_counted = |resource: &str| {
+            evidence.kueue_workload().is_none_or(|it| admission::counts(it, resource))
+        };
+        let verdict = manifest.and_then(|manifest| setting.queues.judge(manifest));
+        evidence.verdict = verdict.filter(|it| it.uncovered.as_deref().is_none_or(is_counted));
     }
-    let (place, events) = tokio::join!(place(cluster, &evidence), events(cluster, &evidence));
+    let (place, events) = tokio::join!(lines.place(cluster, &evidence), events(cluster, &evidence));
     evidence.place = place;
     match events {
         Ok(events) => evidence.events = events,
@@ -110,35 +124,6 @@ async fn kueue(cluster: &Cluster, evidence: &Evidence) -> Result<Option<Vec<Valu
         cluster.list(&resource, &evidence.step.id.namespace, &[("labelSelector", &labels)]).await?;
     workloads.sort_by_cached_key(|workload| (!admission::is_finished(workload), created(workload)));
     Ok(Some(workloads))
-}
-
-/// Kueue's own answer covers every namespace, but its visibility API is optional.
-async fn place(cluster: &Cluster, evidence: &Evidence) -> Option<Place> {
-    let workload = evidence.kueue_workload().filter(|workload| admission::is_pending(workload))?;
-    let (namespace, version) = (&evidence.step.id.namespace, text(&workload["apiVersion"]));
-    let queue = text(&workload["spec"]["queueName"]);
-    let path = format!(
-        "/apis/visibility.{version}/namespaces/{namespace}/localqueues/{queue}/pendingworkloads?limit=100000"
-    );
-    let pending = cluster.get_path(&path).await.ok().flatten().unwrap_or_default();
-    if let Some(entry) = items(&pending["items"]).iter().find(|it| name(it) == name(workload)) {
-        let number = entry["positionInClusterQueue"].as_u64().unwrap_or(0) + 1;
-        return Some(Place { number, among: format!("the ClusterQueue behind {queue}") });
-    }
-    let own = turn(workload);
-    let is_ahead = |other: Value| {
-        other["spec"]["queueName"] == queue && admission::is_pending(&other) && turn(&other) < own
-    };
-    let resource = Resource::regular(version, "Workload");
-    let ahead = cluster.list_as(&resource, namespace, &[], is_ahead).await.ok()?;
-    let number = ahead.into_iter().filter(|is_ahead| *is_ahead).count() as u64 + 1;
-    Some(Place { number, among: format!("queue {queue}") })
-}
-
-/// Kueue serves the highest priority first, and then the oldest.
-fn turn(workload: &Value) -> impl Ord + Send + Sync + use<> {
-    let priority = workload["spec"]["priority"].as_i64().unwrap_or(0);
-    (Reverse(priority), created(workload), name(workload).to_owned())
 }
 
 /// The events of the workload, of what was made for it, and of one pod that is in trouble.

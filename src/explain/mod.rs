@@ -7,6 +7,7 @@ mod evidence;
 pub mod gather;
 pub mod output;
 pub mod overview;
+mod place;
 mod pods;
 mod state;
 
@@ -132,7 +133,9 @@ impl Chain {
     fn mask_secrets(&mut self, evidence: &Evidence) {
         let Conclusion { predicate, next, .. } = &mut self.conclusion;
         let texts = self.links.iter_mut().map(|link| &mut link.text).chain([predicate]).chain(next);
-        texts.for_each(|text| *text = printable(&evidence.scrub(text)));
+        let scrubber = evidence.scrubber();
+        // A colour in the middle of a secret would hide it from the scrubber.
+        texts.for_each(|text| *text = scrubber.message(&printable(text)).into());
     }
 }
 
@@ -144,7 +147,11 @@ pub fn explain(evidence: &Evidence, now: Timestamp) -> Explanation {
         phase: step.phase(),
         chain: links,
         tone: conclusion.tone,
-        conclusion: format!("{} {}.", step.id.name, conclusion.predicate.trim_end_matches('.')),
+        conclusion: format!(
+            "{} {}.",
+            one_line(&step.id.name),
+            conclusion.predicate.trim_end_matches('.')
+        ),
         next: conclusion.next,
         unread: evidence.unread.clone(),
     }
@@ -156,19 +163,29 @@ pub fn printable(text: &str) -> String {
     plain.replace(|character: char| character.is_control() && character != '\n', " ")
 }
 
-/// "45s", "3m", "5h", "12d".
-pub fn age(since: Timestamp, now: Timestamp) -> String {
-    match now.duration_since(since).as_secs().max(0) {
-        seconds @ ..120 => format!("{seconds}s"),
-        seconds @ ..7200 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
+/// The same on one line.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', " ")
+}
+
+/// The time between the two: "45s", "3m20s", "41m", "2h5m", "12d".
+pub fn span(from: Timestamp, until: Timestamp) -> String {
+    const UNITS: [(i64, char); 4] = [(86_400, 'd'), (3600, 'h'), (60, 'm'), (1, 's')];
+    let seconds = until.duration_since(from).as_secs().max(0);
+    match UNITS.array_windows().find(|[(length, _), _]| seconds >= *length) {
+        None => format!("{seconds}s"),
+        Some([(length, unit), (shorter, next)]) => {
+            match (seconds / length, seconds % length / shorter) {
+                (whole @ ..10, rest @ 1..) => format!("{whole}{unit}{rest}{next}"),
+                (whole, _) => format!("{whole}{unit}"),
+            }
+        }
     }
 }
 
 /// " 3m ago", or nothing if the time is not known.
 fn ago(time: Option<Timestamp>, now: Timestamp) -> String {
-    time.map(|time| format!(" {} ago", age(time, now))).unwrap_or_default()
+    time.map(|time| format!(" {} ago", span(time, now))).unwrap_or_default()
 }
 
 /// "`start`: `detail`", or `start` alone if there is no detail.
@@ -189,4 +206,16 @@ fn name(object: &Value) -> &str {
 
 fn created(object: &Value) -> Option<Timestamp> {
     time(&object["metadata"]["creationTimestamp"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_has_a_second_unit_while_that_matters() {
+        let words = |seconds| span(Timestamp::UNIX_EPOCH, Timestamp::from_second(seconds).unwrap());
+        let spans = [-5, 59, 60, 200, 2470, 10_740, 90_000, 1_040_000].map(words);
+        assert_eq!(spans, ["0s", "59s", "1m", "3m20s", "41m", "2h59m", "1d1h", "12d"]);
+    }
 }

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::pods::{named, role};
+use super::pods::{SUBMITTER, named, role};
 use super::{Evidence, name};
 use crate::error::{Error, Result};
 use crate::json::{items, text};
 use crate::quota;
 use crate::ray::CLUSTER_LABEL;
+use crate::render::patch::SUBMITTER_CONTAINER;
 use crate::validate::suggest;
 
-const SIDECAR: &str = "ray-job-submitter";
 const DASHBOARD_PORT: u64 = 8265;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub struct Choice {
 pub fn find(evidence: &Evidence, choice: &Choice) -> Result<Option<Origin>> {
     let Some(object) = &evidence.ray else { return Ok(None) };
     let mode = evidence.step.id.is_job().then(|| quota::submission_mode(&object["spec"]));
-    let usual = if mode == Some("K8sJobMode") { "submitter" } else { "head" };
+    let usual = if mode == Some("K8sJobMode") { SUBMITTER } else { "head" };
     let Some(pod) = pick(evidence, choice.pod.as_deref().unwrap_or(usual)) else {
         return match &choice.pod {
             Some(wanted) if !evidence.pods().is_empty() => {
@@ -55,7 +55,7 @@ pub fn find(evidence: &Evidence, choice: &Choice) -> Result<Option<Origin>> {
     let main = &pod["spec"]["containers"][0];
     let container = match (choice.container.as_deref(), mode.filter(|_| choice.pod.is_none())) {
         (Some(container), _) => container,
-        (None, Some("SidecarMode")) => SIDECAR,
+        (None, Some("SidecarMode")) => SUBMITTER_CONTAINER,
         (None, Some("HTTPMode" | "InteractiveMode")) => return Ok(dashboard(object, pod)),
         (None, _) => text(&main["name"]),
     };

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Setting, Tone, admission, age, definition, printable, state};
+use super::{Setting, Tone, admission, definition, one_line, span, state};
 use crate::admission::{Admission, QUEUE_LABEL};
 use crate::desired::Desired;
 use crate::diagnostic::{self, Diagnostic};
@@ -17,7 +17,7 @@ use crate::plan::{Action, Gate, Step};
 use crate::project::Selection;
 use crate::queue::{Fit, Use};
 use crate::reconcile::Report;
-use crate::redact;
+use crate::redact::Scrubber;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
@@ -72,15 +72,14 @@ pub(super) fn step(setting: Setting, id: &Id) -> Option<Step> {
 
 /// The errors that make a workload invalid.
 pub(super) fn faults<'a>(desired: &'a Desired, id: &'a Id) -> impl Iterator<Item = &'a Diagnostic> {
-    let errors = || desired.diagnostics.iter().filter(|found| found.is_error());
     let is_invalid = desired.invalid.binary_search(id).is_ok();
-    let is_named =
-        |found: &Diagnostic| found.workloads.binary_search(&diagnostic::label(id)).is_ok();
+    let suspects = if is_invalid { &desired.diagnostics[..] } else { &[] };
+    let errors = || suspects.iter().filter(|found| found.is_error());
+    let label = diagnostic::label(id);
+    let is_named = move |found: &Diagnostic| found.workloads.binary_search(&label).is_ok();
     // An error that names no workload, such as one in a file's syntax, may be any one's.
-    let has_own = is_invalid && errors().any(is_named);
-    errors().filter(move |found| {
-        is_invalid && if has_own { is_named(found) } else { found.workloads.is_empty() }
-    })
+    let has_own = errors().any(&is_named);
+    errors().filter(move |found| if has_own { is_named(found) } else { found.workloads.is_empty() })
 }
 
 impl Row {
@@ -92,10 +91,11 @@ impl Row {
         remarks.sort_by_key(|(tone, _)| std::cmp::Reverse(*tone));
         let tone = remarks.first().map_or(Tone::Fine, |(tone, _)| *tone);
         let texts = remarks.into_iter().map(|(_, text)| text).filter(|text| !text.is_empty());
-        let detail = printable(&redact::text(&texts.collect::<Vec<_>>().join("; ")));
+        let detail = one_line(&texts.collect::<Vec<_>>().join("; "));
+        let detail = Scrubber::default().message(&detail).into();
         let submitted = runs(&step).last().map(|run| run.submitted);
         let since = submitted.or(step.object.as_ref().and_then(|(_, live)| live.meta.created));
-        Self { tone, queue: queue(&step), since, detail: detail.replace('\n', " "), step }
+        Self { tone, queue: queue(&step), since, detail, step }
     }
 
     /// Oldest first; none unless it is a job.
@@ -126,7 +126,7 @@ fn remarks(setting: Setting, step: &Step) -> Vec<(Tone, String)> {
     if let Some(Run { started: Some(started), ended: Some(ended), .. }) = runs(step).last()
         && phase == Phase::Succeeded
     {
-        remarks.push((Tone::Fine, format!("took {}", age(*started, *ended))));
+        remarks.push((Tone::Fine, format!("took {}", span(*started, *ended))));
     }
     if let Some(workload) = &step.workload
         && matches!(phase, Phase::Queued | Phase::Preempted)

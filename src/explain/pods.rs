@@ -6,12 +6,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Chain, Conclusion, Evidence, Tone, ago, detailed, name, time};
-use crate::health::Phase;
-use crate::health::condition;
+use crate::health::{Phase, condition};
 use crate::json::{items, text};
 use crate::plan::words;
 use crate::quota::Resources;
 use crate::ray::{self, RayKind};
+
+pub(super) const SUBMITTER: &str = "submitter";
 
 /// Troubles, those that explain the others last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +33,7 @@ pub(super) fn role(pod: &Value) -> &str {
     match text(&labels["ray.io/node-type"]) {
         "head" => "head",
         "worker" => text(&labels["ray.io/group"]),
-        _ => "submitter",
+        _ => SUBMITTER,
     }
 }
 
@@ -41,20 +42,24 @@ pub(super) fn is_well(pod: &Value) -> bool {
 }
 
 pub(super) fn trace(evidence: &Evidence, chain: &mut Chain, now: Timestamp) {
-    let (pods, phase) = (evidence.pods(), evidence.step.phase());
+    let (mut pods, phase) = (Vec::from_iter(evidence.pods()), evidence.step.phase());
+    // A submitter that fails is followed by another, and stays.
+    let submitter = evidence.pods().iter().rfind(|pod| role(pod) == SUBMITTER).map(name);
+    pods.retain(|pod| role(pod) != SUBMITTER || Some(name(pod)) == submitter);
     // Pods of work that is done or has lost its quota are only on their way out.
     if pods.is_empty()
         || !matches!(phase, Phase::Starting | Phase::Running | Phase::Upgrading | Phase::Failed)
     {
         return;
     }
-    let ready = pods.iter().filter(|pod| is_well(pod)).count();
-    let tone =
-        if ready == pods.len() || phase == Phase::Failed { Tone::Fine } else { Tone::Waiting };
-    chain.link("pods", tone, format!("{ready} of {} ready", pods.len()));
+    if phase != Phase::Failed {
+        let ready = pods.iter().filter(|pod| is_well(pod)).count();
+        let tone = if ready == pods.len() { Tone::Fine } else { Tone::Waiting };
+        chain.link("pods", tone, format!("{ready} of {} ready", pods.len()));
+    }
 
     let mut troubles = BTreeMap::<Trouble, (Vec<String>, Conclusion)>::new();
-    for pod in pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()) {
+    for pod in pods.into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()) {
         if let Some((trouble, conclusion)) = examine(evidence, pod, now) {
             let (names, gravest) = troubles.entry(trouble).or_default();
             names.push(name(pod).into());

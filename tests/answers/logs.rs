@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::nodes::Nodes;
-use crate::scene::{CLUSTER, JOB, name, pod, synced};
+use crate::nodes::{CHATTER, Nodes};
+use crate::scene::{CLUSTER, JOB, SECRET, name, pod, synced};
 use crate::support::{Lab, Running};
 
 fn start_submitter(lab: &Lab, job: &str, name: &str) {
@@ -95,4 +95,16 @@ fn following_waits_for_the_start_and_after_the_end_only_the_message_is_left() {
     nodes.lab.kuberay().fail("train", "KeyError: 'label'");
     nodes.lab.ns.delete("Pod", "train-try-1");
     nodes.logs("train -f").exits(1).says("its pods have gone: train failed").says("KeyError");
+}
+
+#[test]
+fn secrets_are_masked_unless_the_bytes_are_asked_for() {
+    let job = format!("{JOB}env: {{API_KEY: marker-of-env}}\n");
+    let nodes = Nodes::before(synced("none", &[("train", &job), ("db", SECRET)]));
+    nodes.lab.start("RayJob", "train");
+    start_submitter(&nodes.lab, "train", "chatty");
+    let bytes = |line: &str| nodes.command(line).output().unwrap().stdout;
+    assert_eq!(bytes("logs train"), b"using ***\n\xff 50%\r401 for ***\r\nDB_PASSWORD=***");
+    assert_eq!(bytes("logs train --raw"), CHATTER);
+    nodes.logs("train -o json").says("using ***").never_says("arker");
 }

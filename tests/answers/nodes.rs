@@ -11,7 +11,11 @@ use serde_json::{Value, json};
 use crate::support::api::{JSON, write_kubeconfig};
 use crate::support::{Lab, Namespace, Output, command};
 
-/// A container's log is the request for it. A Ray job prints a line whenever it is asked about,
+/// The log of the pod `chatty`.
+pub const CHATTER: &[u8] =
+    b"using marker-of-env\n\xff 50%\r401 for Marker-of-a-Secret\r\nDB_PASSWORD=marker-of-the-cluster";
+
+/// Any other container's log is the request for it. A Ray job prints a line whenever it is asked about,
 /// and ends with its third. Six Workloads of other namespaces are ahead in every queue.
 pub struct Nodes {
     pub lab: Lab,
@@ -44,6 +48,7 @@ impl Nodes {
 
 fn answer(ns: &Namespace, uri: &http::Uri, asked: &AtomicUsize) -> axum::response::Response {
     let (code, body) = match uri.path() {
+        path if path.ends_with("/chatty/log") => return CHATTER.into_response(),
         path if path.ends_with("/log") => return format!("{uri}\nno newline").into_response(),
         path if path.ends_with("/logs") => {
             let lines = (1..=asked.load(Ordering::SeqCst)).map(|step| format!("step {step}\n"));

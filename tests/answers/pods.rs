@@ -93,3 +93,28 @@ fn events_are_shown_without_secrets_and_not_those_of_a_namesake() {
         .says("notebook cannot start: denied")
         .never_says("marker-41d8");
 }
+
+#[test]
+fn a_mount_that_failed_before_the_image_was_pulled_is_over() {
+    let (lab, worker) = cluster();
+    lab.ns.status("RayCluster", "notebook", json!({"readyWorkerReplicas": 0}));
+    set_state(&lab, &worker, json!({"waiting": {"reason": "ContainerCreating"}}));
+    warn(&lab, &worker, "FailedMount", "failed to sync configmap cache");
+    lab.rayform("why notebook").exits(1).says("notebook cannot start");
+    warn(&lab, &worker, "Pulling", "Pulling image");
+    lab.rayform("why notebook").success().says("notebook is starting");
+}
+
+#[test]
+fn a_submitter_that_has_been_replaced_is_no_trouble() {
+    let lab = synced("none", &[("train", &job(1))]);
+    lab.start("RayJob", "train");
+    let submitter = |name: &str| {
+        let spec = json!({"containers": [{"name": "submitter", "image": "ray"}]});
+        lab.ns.create(json!({"kind": "Pod", "metadata": {"name": name, "labels": {"job-name": "train"}}, "spec": spec}))
+    };
+    set_state(&lab, &submitter("train-1"), json!({"terminated": {"exitCode": 1}}));
+    lab.rayform("why train").exits(1).says("exit with 1");
+    submitter("train-2");
+    lab.rayform("why train").success().says("train is running");
+}

@@ -133,3 +133,24 @@ fn a_wrapper_that_waits_says_for_whom() {
     lab.kueue().queue("AppWrapper", "train");
     lab.rayform("why train").success().says("train waits its turn in queue main");
 }
+
+#[test]
+fn a_resource_that_kueue_leaves_out_of_its_count_keeps_nothing_from_starting() {
+    let lab = Lab::new("kueue");
+    add_queue(&lab.ns, "main", &lab.ns.name, 8);
+    four_jobs(&lab);
+    lab.kueue().queue("RayJob", "disk");
+    let counted = json!({"resourceRequests": [{"name": "head", "resources": {"cpu": "2"}}]});
+    lab.ns.status("Workload", name(&lab.ns.list("Workload")[0]), counted);
+    lab.rayform("why disk").success().says("disk waits its turn");
+}
+
+#[test]
+fn a_queue_is_read_once_for_all_that_wait_in_it() {
+    let lab = synced("kueue", &[("a", JOB), ("b", JOB), ("c", JOB)]);
+    for name in ["a", "b", "c"] {
+        lab.kueue().queue("RayJob", name);
+    }
+    let output = lab.rayform("why").says("c names the queue main");
+    assert_eq!(format!("{:?}", output.requests).matches("/pendingworkloads").count(), 1);
+}

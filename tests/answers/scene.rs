@@ -7,6 +7,8 @@ use crate::support::{Lab, Namespace};
 
 pub const JOB: &str = "kind: RayJob\nentrypoint: python train.py\n";
 pub const CLUSTER: &str = "kind: RayCluster\nworkers:\n  gpu: {memory: 8Gi, replicas: 2}\n";
+pub const SECRET: &str =
+    "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {url: Marker-of-a-Secret}}";
 
 /// A job with this many workers, each with one GPU.
 pub fn job(gpus: u32) -> String {

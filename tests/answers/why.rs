@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::scene::{CLUSTER, JOB, synced, write};
+use crate::scene::{CLUSTER, JOB, SECRET, synced, write};
 use crate::support::Lab;
 
 const TRACEBACK: &str = "Job entrypoint command failed with exit code 1, last available logs:\n\
@@ -118,4 +118,28 @@ fn values_name_their_files_with_no_cluster_and_no_secret() {
     let line = |text: &str| output.stdout.lines().find(|line| line.contains(text)).unwrap();
     assert!(line("rayproject/ray:2.52.0").starts_with("rayform.yaml:3"), "{output}");
     assert!(line("spec.entrypoint").starts_with("workloads/train.yaml:2"), "{output}");
+}
+
+#[test]
+fn a_failure_that_quotes_a_secret_of_the_repository_is_shown_and_stored_without_it() {
+    let lab = synced("none", &[("train", JOB), ("db", SECRET)]);
+    lab.start("RayJob", "train");
+    lab.kuberay().fail("train", "cannot connect to Marker-of-a-Secret");
+    for line in ["status", "status -o json", "why train", "sync -o json", "history"] {
+        lab.rayform(line).says("cannot connect to ***").never_says("Marker");
+    }
+    assert!(!json!(lab.ns.list("ConfigMap")).to_string().contains("Marker"));
+
+    lab.repo.edit("workloads/train.yaml", "train.py", "fixed.py");
+    lab.rayform("why train").says("Next: commit your changes and sync");
+}
+
+#[test]
+fn an_invalid_name_stays_on_its_line() {
+    let lab = Lab::new("none");
+    write(&lab, &[("odd", &format!("{CLUSTER}name: \"one\\ntwo\"\n"))]);
+    for (line, expected) in [("status", "one two  RayCluster"), ("why", "/one two: absent")] {
+        let output = lab.rayform(line).exits(2);
+        assert!(output.stdout.contains(expected), "{output}");
+    }
 }

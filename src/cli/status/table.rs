@@ -11,7 +11,7 @@ use crate::admission::Admission;
 use crate::cli::output::{BOLD, CYAN, DIM, GREEN, RED, YELLOW};
 use crate::cli::{plan_text, why};
 use crate::explain::overview::{self, Row};
-use crate::explain::{Tone, age};
+use crate::explain::{Tone, one_line, span};
 use crate::queue::Use;
 
 const BAR: usize = 20;
@@ -42,7 +42,7 @@ pub fn summary(survey: &Survey) -> String {
     if let Some(first) =
         survey.rows.iter().filter(|row| row.tone != Tone::Fine).min_by_key(|row| row.urgency())
     {
-        let (environment, name) = (&survey.report.environment, &first.step.id.name);
+        let (environment, name) = (&survey.report.environment, one_line(&first.step.id.name));
         let _ = write!(
             text,
             "\n{CYAN}{BOLD}hint{BOLD:#}: `rayform why -e {environment} {name}` explains"
@@ -54,7 +54,8 @@ pub fn summary(survey: &Survey) -> String {
 fn workloads(rows: &[Row], now: Timestamp) -> Vec<Column> {
     let column = |header, cell: &dyn Fn(&Row) -> (Style, String)| Column {
         header,
-        cells: rows.iter().map(cell).collect(),
+        // An invalid workload's name may be any text.
+        cells: rows.iter().map(cell).map(|(style, text)| (style, one_line(&text))).collect(),
     };
     // A column that says the same of every workload says little.
     let unless_uniform = |column: Column| {
@@ -77,7 +78,7 @@ fn workloads(rows: &[Row], now: Timestamp) -> Vec<Column> {
         Some(column("STATE", &|row| {
             (plan_text::phase_style(row.step.phase()), row.step.phase().to_string())
         })),
-        Some(column("AGE", &|row| (DIM, row.since.map(|it| age(it, now)).unwrap_or_default()))),
+        Some(column("AGE", &|row| (DIM, row.since.map(|it| span(it, now)).unwrap_or_default()))),
         Some(column("DETAIL", &|row| (detail(row), row.detail.clone()))),
     ];
     columns.into_iter().flatten().collect()

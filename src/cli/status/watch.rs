@@ -13,6 +13,7 @@ use crate::cli::args::Output;
 use crate::cli::output::{self, DIM, RED};
 use crate::cli::session::{Deployment, Session};
 use crate::error::{Context, Error, Result};
+use crate::explain::one_line;
 use crate::project::{Cache, Project};
 use crate::redact;
 
@@ -85,7 +86,7 @@ fn reread(session: &mut Session, deployment: &Deployment, cache: &mut Cache) -> 
 fn screen(survey: &mut Survey, trouble: Option<&Error>, (height, width): (usize, usize)) -> String {
     let mut top = table::summary(survey);
     if let Some(error) = trouble {
-        top += &format!("\n{RED}out of date: {}{RED:#}", redact::text(&error.message));
+        top += &format!("\n{RED}out of date: {}{RED:#}", redact::text(&one_line(&error.message)));
     }
     let mut uses = survey.queues.uses();
     uses.truncate(height / 3);

@@ -52,13 +52,17 @@ export function setClock(time) {
 
 export const now = () => Date.now() + clockOffset;
 
-/** "45s", "3m", "5h", "12d". @param {number} milliseconds */
+/** "45s", "3m20s", "41m", "12d", as in `status`. @param {number} milliseconds */
 export function duration(milliseconds) {
   const seconds = Math.max(0, Math.floor(milliseconds / 1000));
-  if (seconds < 120) return `${seconds}s`;
-  if (seconds < 7200) return `${Math.floor(seconds / 60)}m`;
-  if (seconds < 172_800) return `${Math.floor(seconds / 3600)}h`;
-  return `${Math.floor(seconds / 86_400)}d`;
+  /** @param {number} length @param {string} unit @param {number} shorter @param {string} next */
+  const words = (length, unit, shorter, next) => {
+    const [whole, rest] = [Math.floor(seconds / length), Math.floor((seconds % length) / shorter)];
+    return whole < 10 && rest > 0 ? `${whole}${unit}${rest}${next}` : `${whole}${unit}`;
+  };
+  if (seconds >= 86_400) return words(86_400, "d", 3600, "h");
+  if (seconds >= 3600) return words(3600, "h", 60, "m");
+  return seconds >= 60 ? words(60, "m", 1, "s") : `${seconds}s`;
 }
 
 /** @param {string} time */

@@ -29,7 +29,7 @@ const TRACKING: [&str; 15] = [
     POD_SET_LABEL,
     "kueue.x-k8s.io/local-queue-name",
     "kueue.x-k8s.io/cluster-queue-name",
-    "kueue.x-k8s.io/job-uid",
+    crate::queue::JOB_UID_LABEL,
     "pv.kubernetes.io/*",
 ];
 
@@ -38,8 +38,9 @@ pub fn is_live(manifest: &Value) -> bool {
     ["uid", "resourceVersion"].iter().any(|key| manifest["metadata"][key].is_string())
 }
 
-/// Leaves only the name, the namespace, and the labels and annotations that say something.
-pub fn metadata(object: &mut Value) {
+/// Leaves only the name, the namespace, and the labels and annotations that say something; and
+/// finalizers and owners, unless controllers may have added those.
+pub fn metadata(object: &mut Value, is_live: bool) {
     stamp::erase(object);
     remove(object, "status");
     remove_tracking(object);
@@ -49,6 +50,7 @@ pub fn metadata(object: &mut Value) {
     }
     metadata.retain(|key, value| match key.as_str() {
         "labels" | "annotations" => validate::entries(value).next().is_some(),
+        "finalizers" | "ownerReferences" => !is_live,
         key => key == "name" || key == "namespace",
     });
 }

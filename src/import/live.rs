@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use serde_json::Value;
 
+use super::{Manifest, candidate};
 use crate::admission::{WRAPPER_GROUP, WRAPPER_KIND};
 use crate::cluster::{Cluster, Failure};
 use crate::error::Result;
@@ -14,7 +15,7 @@ use crate::ray::{self, RayKind};
 
 /// The Ray objects and wrappers, the ConfigMaps that they use, and Kueue's Workloads if those
 /// may be read. Never a Secret, as what is read is bound for git.
-pub async fn read_namespace(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>> {
+pub async fn read_namespace(cluster: &Cluster, namespace: &str) -> Result<Vec<Manifest>> {
     let list = async |(group, kind): (&str, &str)| -> Result<_, Failure> {
         match cluster.resource_in_group(group, kind).await? {
             Some(resource) => cluster.list(&resource, namespace, &[]).await,
@@ -25,8 +26,11 @@ pub async fn read_namespace(cluster: &Cluster, namespace: &str) -> Result<Vec<Va
         .map(|kind| (ray::GROUP, kind.as_str()))
         .into_iter()
         .chain([(WRAPPER_GROUP, WRAPPER_KIND)]);
-    let mut objects = try_join_all(kinds.map(&list)).await?.concat();
-    objects.retain(|object| object["metadata"]["deletionTimestamp"].is_null());
+    let is_wanted = |object: &Value| {
+        object["metadata"]["deletionTimestamp"].is_null() && candidate::owner(object).is_none()
+    };
+    let lists = try_join_all(kinds.map(&list)).await?;
+    let mut objects: Vec<_> = lists.into_iter().flatten().filter(is_wanted).collect();
 
     let mut used = BTreeSet::new();
     objects.iter().for_each(|object| config_maps(object, &mut used));
@@ -37,7 +41,7 @@ pub async fn read_namespace(cluster: &Cluster, namespace: &str) -> Result<Vec<Va
         objects.extend(all.into_iter().filter(|it| used.contains(text(&it["metadata"]["name"]))));
     }
     objects.extend(list((queue::GROUP, "Workload")).await.unwrap_or_default());
-    Ok(objects)
+    Ok(objects.into_iter().map(Manifest::from).collect())
 }
 
 fn config_maps(value: &Value, names: &mut BTreeSet<String>) {

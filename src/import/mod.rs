@@ -1,7 +1,9 @@
 //! Turns existing manifests into workload files, each proved to render to the object it came from.
 
+mod candidate;
 mod clean;
 mod draft;
+mod files;
 mod live;
 mod residue;
 mod shorten;
@@ -9,25 +11,41 @@ mod sketch;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
+use self::candidate::{Candidate, DIRECTIVE};
+pub use self::files::read_files;
 pub use self::live::read_namespace;
 use self::sketch::Keys;
-use crate::admission::{self, PRIORITY_LABEL, Part, QUEUE_LABEL};
+use crate::admission::Admission;
 use crate::desired::Desired;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::id::Id;
-use crate::json::{items, text};
-use crate::policy::Choices;
+use crate::json::{Json, text};
 use crate::project::Project;
 use crate::project::matrix::slug;
 use crate::queue;
 
-/// The annotations of a full manifest that stand for a definition's keys.
-const DIRECTIVE: &str = "rayform.dev/";
+/// Leaves room, in a file's name, for what tells namesakes apart.
+const LONGEST_STEM: usize = 100;
+
+/// One object of the input, at rest.
+pub enum Manifest {
+    Object(Json),
+    /// Kueue's Workloads are not imported, but help to undo admission.
+    Workload(Json),
+}
+
+impl From<Value> for Manifest {
+    fn from(value: Value) -> Self {
+        match value["kind"] == "Workload" && Id::of(&value).group == queue::GROUP {
+            true => Self::Workload(Json::new(&value)),
+            false => Self::Object(Json::new(&value)),
+        }
+    }
+}
 
 /// What became of one object.
 #[derive(Clone, Debug, Serialize)]
@@ -36,6 +54,8 @@ pub struct Imported {
     pub id: Id,
     #[serde(flatten)]
     pub outcome: Outcome,
+    /// How it was admitted where it came from.
+    pub admission: Admission,
     pub warnings: Vec<String>,
 }
 
@@ -45,11 +65,14 @@ pub enum Outcome {
     /// A workload file, at a path that is free.
     Defined {
         path: String,
-
         /// Left out of reports, as it may hold a Secret.
         #[serde(skip)]
         text: String,
         short: bool,
+    },
+    /// Its owner makes it, so nothing is missing.
+    Owned {
+        owner: String,
     },
     Skipped {
         reason: String,
@@ -64,122 +87,60 @@ pub struct Importer<'a> {
     pub folder: Option<&'a str>,
     /// The paths that are in use, in lower case as some file systems do not tell case apart.
     pub taken: BTreeSet<String>,
-}
-
-/// An object that is ready to be written.
-struct Candidate {
-    id: Id,
-    object: Value,
-    /// The keys of a definition that leave no mark on the object.
-    steering: IndexMap<String, String>,
-    warnings: Vec<String>,
+    /// Whether Secrets are written too.
+    pub secrets: bool,
 }
 
 impl Importer<'_> {
-    /// Kueue's Workloads among the `manifests` are not imported, but help to undo admission.
-    pub fn import(mut self, manifests: Vec<Value>) -> Result<Vec<Imported>> {
-        let is_workload = |manifest: &Value| {
-            manifest["kind"] == "Workload" && Id::of(manifest).group == queue::GROUP
-        };
-        let (workloads, manifests): (Vec<_>, Vec<_>) = manifests.into_iter().partition(is_workload);
-        let by_job = workloads
-            .iter()
-            .map(|it| (text(&it["metadata"]["labels"]["kueue.x-k8s.io/job-uid"]), it))
-            .collect();
-        let mut candidates = Vec::new();
-        for manifest in manifests.into_iter().filter(|manifest| !has_controller(manifest)) {
-            candidates.extend(self.candidates(manifest, &by_job)?);
+    pub fn import(mut self, manifests: Vec<Manifest>) -> Result<Vec<Imported>> {
+        let (mut objects, mut workloads) = (Vec::new(), Vec::new());
+        for manifest in manifests {
+            match manifest {
+                Manifest::Object(object) => objects.push(object),
+                Manifest::Workload(workload) => workloads.push(workload),
+            }
         }
+        let workloads = by_job(workloads);
+        let target = &self.existing.target;
+        let open = |object: Json| {
+            let object = object.parse();
+            let workload = workloads.get(text(&object["metadata"]["uid"])).map(Json::parse);
+            candidate::from(object, workload.as_ref(), target)
+        };
+        let opened: Vec<_> = objects.into_par_iter().map(open).collect::<Result<_>>()?;
+        let mut candidates: Vec<_> = opened.into_iter().flatten().collect();
         // Ray workloads get the first pick of file names.
         candidates.sort_by_key(|candidate| candidate.id.ray_kind().is_none());
         let mut seen = BTreeSet::new();
-        let placed: Vec<_> = candidates
-            .into_iter()
-            .map(|candidate| (self.place(&candidate.id, &mut seen), candidate))
-            .collect();
-        let write = |(path, candidate): (Result<String, String>, Candidate)| {
-            let outcome = path
-                .and_then(|path| self.define(&candidate, path))
-                .unwrap_or_else(|reason| Outcome::Skipped { reason });
-            Imported { id: candidate.id, outcome, warnings: candidate.warnings }
+        let place = |candidate: Candidate| {
+            let path = match candidate.owner.clone() {
+                Some(owner) => Err(Outcome::Owned { owner }),
+                None => self.place(&candidate.id, &mut seen).map_err(skipped),
+            };
+            (path, candidate)
+        };
+        let placed: Vec<_> = candidates.into_iter().map(place).collect();
+        let write = |(path, candidate): (Result<String, Outcome>, Candidate)| {
+            let defined = path.and_then(|path| self.define(&candidate, path).map_err(skipped));
+            let Candidate { id, admission, warnings, .. } = candidate;
+            match defined {
+                Ok(outcome) => Imported { id, outcome, admission, warnings },
+                Err(outcome) => Imported { id, outcome, admission, warnings: Vec::new() },
+            }
         };
         Ok(placed.into_par_iter().map(write).collect())
     }
 
-    fn candidates(
-        &self,
-        mut manifest: Value,
-        workloads: &BTreeMap<&str, &Value>,
-    ) -> Result<Vec<Candidate>> {
-        if !admission::is_wrapper(&manifest) {
-            let is_live = clean::is_live(&manifest);
-            let workload = workloads.get(text(&manifest["metadata"]["uid"])).copied();
-            let was_placed = is_live && workload.is_none() && clean::was_admitted(&manifest);
-            clean::metadata(&mut manifest);
-            let part =
-                Part { object: manifest, pointer: String::new(), choices: Choices::default() };
-            let mut candidate = self.candidate(part, is_live, workload);
-            if was_placed {
-                candidate.warnings.push("its Kueue Workload is not at hand, so `nodeSelector` and `tolerations` may include the flavor's".into());
-            }
-            return Ok(vec![candidate]);
-        }
-        let id = Id::of(&manifest);
-        let parts = admission::take_apart(manifest)
-            .map_err(|finding| Error::new(format!("{id}: {}", finding.message)))?;
-        let candidate = |mut part: Part| {
-            clean::metadata(&mut part.object);
-            // No controller writes inside a wrapper.
-            self.candidate(part, false, None)
-        };
-        Ok(parts.into_iter().map(candidate).collect())
-    }
-
-    fn candidate(
-        &self,
-        Part { mut object, choices, .. }: Part,
-        is_live: bool,
-        workload: Option<&Value>,
-    ) -> Candidate {
-        let target = &self.existing.target;
-        let (mut steering, mut warnings) = (IndexMap::new(), Vec::new());
-        if self.project.environments().len() > 1 {
-            steering.insert("environments".to_owned(), target.environment.clone());
-        }
-        let directives =
-            admission::take_metadata(&mut object, "annotations", |key| key.starts_with(DIRECTIVE));
-        steering.extend(
-            directives.iter().map(|(key, value)| (key[DIRECTIVE.len()..].to_owned(), word(value))),
-        );
-        if let Some(kind) = Id::of(&object).ray_kind() {
-            if is_live {
-                clean::live(kind, &mut object, workload);
-            }
-            for (key, label) in [("queue", QUEUE_LABEL), ("priority", PRIORITY_LABEL)] {
-                let taken = admission::take_metadata(&mut object, "labels", |name| name == label);
-                steering.extend(taken.values().map(|value| (key.to_owned(), word(value))));
-            }
-            steering.extend(choices.priority.map(|priority| ("priority".to_owned(), priority)));
-            if choices.scheduling.is_some() {
-                warnings.push("its wrapper's `schedulingSpec` is left out; to keep it, put the wrapper itself in workloads/".into());
-            }
-            if object["apiVersion"] == "ray.io/v1alpha1" {
-                object["apiVersion"] = crate::ray::API_VERSION.into();
-            }
-        }
-        let mut id = Id::of(&object);
-        if id.is_core("Secret") {
-            warnings.push("its values are written out, so think before you commit it".into());
-        }
-        if id.namespace.is_empty() || id.namespace == target.namespace {
-            clean::remove(&mut object["metadata"], "namespace");
-            id.namespace = target.namespace.clone();
-        }
-        Candidate { id, object, steering, warnings }
-    }
-
     /// A free path for the workload, or why it is not to be written.
     fn place(&mut self, id: &Id, seen: &mut BTreeSet<Id>) -> Result<String, String> {
+        if id.is_core("Secret") && !self.secrets {
+            return Err(
+                "its values would end up in git; keep it in the cluster, or pass --secrets".into(),
+            );
+        }
+        if id.name.is_empty() {
+            return Err("it has no name".into());
+        }
         if !seen.insert(id.clone()) {
             return Err("an earlier manifest has the same name".into());
         }
@@ -190,10 +151,14 @@ impl Importer<'_> {
         {
             return Err(format!("it is defined already, in {}", defined.file));
         }
-        if self.existing.invalid.contains(id) {
+        if [id, &without_namespace].iter().any(|id| self.existing.invalid.binary_search(id).is_ok())
+        {
             return Err("it is defined already".into());
         }
-        let (name, kind) = (slug(&id.name), slug(&id.kind));
+        let [name, kind] = [&id.name, &id.kind].map(|text| match slug(text) {
+            stem if stem.is_empty() => "_".to_owned(),
+            stem => stem[..stem.len().min(LONGEST_STEM)].to_owned(),
+        });
         let stems = [name.clone(), format!("{name}-{kind}")]
             .into_iter()
             .chain((2..).map(|number| format!("{name}-{kind}-{number}")));
@@ -204,8 +169,12 @@ impl Importer<'_> {
     }
 
     fn define(&self, candidate: &Candidate, path: String) -> Result<Outcome, String> {
-        let Candidate { id, object, steering, .. } = candidate;
+        let (id, object) = (&candidate.id, &candidate.object.parse());
         let environment = &self.existing.target.environment;
+        let mut steering = candidate.steering.clone();
+        if self.project.environments().len() > 1 && !steering.contains_key("environments") {
+            steering.shift_insert(0, "environments".into(), environment.clone());
+        }
         let render = |text: &str| {
             let mut rendered = self
                 .project
@@ -227,8 +196,7 @@ impl Importer<'_> {
             header.set("name", id.name.as_str());
         }
         header.offer("namespace", &object["metadata"]["namespace"]);
-        let mut full = object.clone();
-        for (key, value) in steering {
+        for (key, value) in &steering {
             let meaning: Value = match key.as_str() {
                 "environments" | "dependsOn" => {
                     value.split([',', ' ']).filter(|it| !it.is_empty()).collect()
@@ -236,13 +204,16 @@ impl Importer<'_> {
                 _ => value.parse::<bool>().map_or_else(|_| value.as_str().into(), Value::from),
             };
             header.set(key, meaning);
-            full["metadata"]["annotations"][format!("{DIRECTIVE}{key}")] = value.as_str().into();
         }
         if let Some(text) = id
             .ray_kind()
             .and_then(|kind| shorten::shorten(kind, object, &header, |text| render(text).ok()))
         {
             return Ok(Outcome::Defined { path, text, short: true });
+        }
+        let mut full = object.clone();
+        for (key, value) in steering {
+            full["metadata"]["annotations"][format!("{DIRECTIVE}{key}")] = value.into();
         }
         let text = Keys::of(&full).to_yaml();
         match shorten::residue(&render(&text)?, object) {
@@ -252,11 +223,19 @@ impl Importer<'_> {
     }
 }
 
-/// Such an object belongs to its owner, as the cluster of a RayJob does.
-fn has_controller(manifest: &Value) -> bool {
-    items(&manifest["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true)
+fn skipped(reason: String) -> Outcome {
+    Outcome::Skipped { reason }
 }
 
-fn word(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
+/// Each job's first Workload, by the job's UID. Those of an elastic job that follow it are made
+/// from pods that have been placed already.
+fn by_job(workloads: Vec<Json>) -> BTreeMap<String, Json> {
+    let describe = |workload: Json| {
+        let metadata = &workload.parse()["metadata"];
+        let job = metadata["labels"][queue::JOB_UID_LABEL].as_str()?.to_owned();
+        Some((text(&metadata["creationTimestamp"]).to_owned(), job, workload))
+    };
+    let mut dated: Vec<_> = workloads.into_iter().filter_map(describe).collect();
+    dated.sort_by(|(a, ..), (b, ..)| b.cmp(a));
+    dated.into_iter().map(|(_, job, workload)| (job, workload)).collect()
 }

@@ -104,14 +104,17 @@ fn nothing_is_overwritten_or_defined_twice() {
 }
 
 #[test]
-fn a_secret_is_carried_over_and_never_printed() {
+fn a_secret_is_written_only_on_request() {
     let repo = repository();
     repo.write(
         "secret.yaml",
         "{apiVersion: v1, kind: Secret, metadata: {name: hf}, stringData: {token: marker}}",
     );
+    repo.rayform("import secret.yaml --stdout").exits(1).says("--secrets").never_says("marker");
+    repo.rayform("import secret.yaml").exits(1).says("Secret ml/hf is left out");
+    assert!(!repo.path().join("workloads").exists());
     let output = repo
-        .rayform("import secret.yaml -o json")
+        .rayform("import secret.yaml --secrets -o json")
         .success()
         .says("before you commit")
         .never_says("marker");
@@ -127,7 +130,7 @@ fn bad_input_writes_nothing() {
         .write("torn.yaml", "a: [");
     repo.rayform("import job.json notes.yaml")
         .exits(2)
-        .says("notes.yaml:1: this is not a manifest");
+        .says("notes.yaml:1: this is not a manifest: it has no `apiVersion`");
     repo.rayform("import job.json torn.yaml").exits(2).says("cannot read torn.yaml");
     repo.rayform("import job.json --into ../outside").exits(2).says("under workloads/");
     assert!(!repo.path().join("workloads").exists());
@@ -170,5 +173,83 @@ fn a_live_workload_comes_back_without_what_controllers_wrote() {
             "{mode}"
         );
         assert!(lab.repo.read("workloads/settings.yaml").contains("kind: ConfigMap"));
+    }
+}
+
+#[test]
+fn a_file_as_powershell_saves_it_and_one_behind_a_link_are_read() {
+    let repo = repository();
+    let text = format!("\u{feff}{}", usual_job());
+    repo.write("real/job.json", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    repo.write("old/.keep", "");
+    for (target, link) in [("../real", "old/linked"), (".", "old/circle")] {
+        std::os::unix::fs::symlink(target, repo.path().join(link)).unwrap();
+    }
+    repo.rayform("import old real/job.json").success();
+    assert_eq!(rendered(&repo)["spec"], usual_job()["spec"]);
+}
+
+#[test]
+fn a_file_that_git_ignores_is_neither_overwritten_nor_passed_off_as_a_workload() {
+    let repo = repository();
+    repo.write(".gitignore", "train*\n").write("workloads/train.yaml", "mine");
+    repo.write("job.json", usual_job().to_string());
+    repo.rayform("import job.json").says("git ignores workloads/train-rayjob.yaml");
+    assert_eq!(repo.read("workloads/train.yaml"), "mine");
+}
+
+#[test]
+fn any_name_gets_a_file_and_stays_text() {
+    let repo = repository();
+    let named =
+        |name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
+    repo.write("all.json", json!([named(&"a".repeat(253)), named("../\n$")]).to_string());
+    repo.rayform("import all.json").success().says("wrote workloads/_.yaml: ConfigMap ml/../ $,");
+    assert_eq!(repo.path().join("workloads").read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn what_a_person_wrote_in_the_metadata_stays_and_what_an_owner_makes_is_named() {
+    let repo = repository();
+    let owned = cluster()
+        .with("metadata.ownerReferences = [{kind: RayJob, name: train, controller: true}]");
+    repo.write(
+        "all.json",
+        json!([usual_job().with("metadata.finalizers = [example.com/keep]"), owned]).to_string(),
+    );
+    repo.rayform("import all.json").success().says("needs no file: RayJob train makes it");
+    assert_eq!(rendered(&repo)["metadata"]["finalizers"], json!(["example.com/keep"]));
+}
+
+#[test]
+fn leaving_a_queue_and_a_secret_from_the_cluster_do_not_pass_unremarked() {
+    let repo = repository();
+    let job = usual_job().with("ray.env = [{name: HF_TOKEN, value: marker}]");
+    repo.write("job.json", judge(job, KUEUE).accepted().with("metadata.uid = a").to_string());
+    (repo.rayform("import job.json").success().never_says("marker"))
+        .says("the admission of train was `kueue`, and in dev it is `none`, which skips the queue")
+        .says("move what is secret in HF_TOKEN to a Secret");
+}
+
+#[test]
+fn work_that_was_stopped_stays_stopped_and_work_that_waits_does_not() {
+    let waiting = judge(cluster(), KUEUE).accepted().with("metadata.uid = a ; spec.suspend = true");
+    let workload = |active: bool| {
+        let metadata = json!({"name": "w", "labels": {"kueue.x-k8s.io/job-uid": "a"}});
+        json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "metadata": metadata, "spec": {"active": active}})
+    };
+    for (objects, is_stopped) in [
+        (json!([waiting, workload(false)]), true),
+        (json!([waiting, workload(true)]), false),
+        (json!([cluster().with("spec.suspend = true")]), true),
+    ] {
+        let repo = repository();
+        repo.write("all.json", objects.to_string());
+        let text = repo.rayform("import all.json --stdout").success().stdout;
+        assert_eq!(
+            (text.contains("\nsuspend: true\n"), text.matches("suspend").count()),
+            (is_stopped, is_stopped.into()),
+            "{text}"
+        );
     }
 }

@@ -187,9 +187,15 @@ fn every_sample_survives_import() {
             existing: &existing,
             folder: Some("workloads"),
             taken: [].into(),
+            secrets: true,
         };
         let mut tree = empty.clone();
-        for one in importer.import(rayform::yaml::parse_all(&sample).unwrap()).unwrap() {
+        for one in importer
+            .import(
+                rayform::yaml::parse_all(&sample).unwrap().into_iter().map(Into::into).collect(),
+            )
+            .unwrap()
+        {
             let Outcome::Defined { path, text, short } = one.outcome else {
                 panic!("{name}: {one:?}")
             };

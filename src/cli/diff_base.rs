@@ -10,7 +10,7 @@ use super::output::{BOLD, YELLOW};
 use super::{Exit, output, plan_text};
 use crate::diagnostic;
 use crate::error::Result;
-use crate::project::{Project, Set};
+use crate::project::{Cache, Project, Set};
 use crate::review::{Environment, Rendered, Review};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -40,10 +40,12 @@ pub fn run(
     if environment.is_some() && sound_base.is_none_or(|base| base.choose(environment).is_err()) {
         project.choose(environment)?;
     }
-    let render = |project: &Project<'_>, sets| -> BTreeMap<String, _> {
+    // What the two revisions have in common is rendered once, and held once.
+    let mut cache = Cache::default();
+    let mut render = |project: &Project<'_>, sets| -> BTreeMap<String, _> {
         let mut names = project.environments().to_vec();
         names.retain(|name| environment.is_none_or(|wanted| wanted == name));
-        let rendered = project.render_each(&names, sets);
+        let rendered = project.render_each_cached(&names, sets, &mut cache);
         names.into_iter().zip(rendered).collect()
     };
     let mut after = render(&project, sets);
@@ -52,6 +54,7 @@ pub fn run(
         Some(Err(broken)) => after.keys().map(|name| (name.clone(), Err(broken.clone()))).collect(),
         None => BTreeMap::new(),
     };
+    drop(cache);
     if after.values().all(|rendered| rendered.as_ref().is_ok_and(|desired| desired.is_complete())) {
         let workloads =
             before.values().chain(after.values()).flatten().flat_map(|desired| &desired.workloads);
@@ -92,8 +95,11 @@ fn styled(review: &Review) -> String {
         }
         for queue in &environment.queues {
             let [cpu, memory, gpus] = queue.cells();
-            let _ =
-                writeln!(text, "  queue {}: CPU {cpu}, memory {memory}, GPUs {gpus}", queue.queue);
+            let name = match queue.queue.strip_prefix('(') {
+                Some(remark) => remark.trim_end_matches(')').into(),
+                None => format!("queue {}", queue.queue),
+            };
+            let _ = writeln!(text, "  {name}: CPU {cpu}, memory {memory}, GPUs {gpus}");
         }
         for change in &environment.changes {
             let _ = writeln!(

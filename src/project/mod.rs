@@ -146,9 +146,18 @@ impl<'a> Project<'a> {
         environments: &[String],
         sets: &[Set],
     ) -> Vec<Result<Desired, Broken>> {
+        self.render_each_cached(environments, sets, &mut Cache::default())
+    }
+
+    pub fn render_each_cached(
+        &self,
+        environments: &[String],
+        sets: &[Set],
+        cache: &mut Cache,
+    ) -> Vec<Result<Desired, Broken>> {
         let loaded: Vec<_> = environments.iter().map(|name| self.environment(name, sets)).collect();
         let sound: Vec<_> = loaded.iter().flatten().collect();
-        let rendered = pass::run(self.tree, &self.templates, &sound, &mut Cache::default());
+        let rendered = pass::run(self.tree, &self.templates, &sound, cache);
         let mut rendered = rendered.map(Vec::into_iter);
         let result = |environment: Result<Environment, Broken>| {
             environment?;

@@ -10,7 +10,7 @@ use crate::desired::Workload;
 use crate::quantity::Quantity;
 use crate::quota;
 
-/// What workloads would hold if all ran at once, counted as their admission counts it.
+/// What workloads would hold if all but the suspended ran at once, counted as their admission counts it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Demand {
     pub cpu: Quantity,
@@ -56,7 +56,7 @@ pub fn compare(
     let mut queues: BTreeMap<String, [Demand; 2]> = BTreeMap::new();
     for (side, workloads) in [before, after].into_iter().enumerate() {
         let ray_workloads =
-            workloads.par_iter().filter(|workload| workload.id.ray_kind().is_some());
+            workloads.par_iter().filter(|it| it.id.ray_kind().is_some() && !it.lifecycle.suspend);
         let demands: Vec<_> =
             ray_workloads.map(|workload| demand(workload, home_namespace)).collect();
         for (queue, demand) in demands {

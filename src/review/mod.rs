@@ -2,6 +2,7 @@
 
 mod demand;
 mod markdown;
+mod steering;
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -65,7 +66,14 @@ impl Environment {
         };
         let nothing = || Desired { target: after.target.clone(), ..Desired::default() };
         let before = match before {
-            Some(Ok(before)) => before,
+            Some(Ok(before)) => {
+                if before.has_errors() {
+                    let note =
+                        "the base has errors, so a workload that is mended here is shown as new";
+                    review.notes.push(note.into());
+                }
+                before
+            }
             Some(Err(_)) => {
                 review.notes.push(
                     "this environment does not render at the base, so all of it is shown as new"
@@ -85,11 +93,10 @@ impl Environment {
             review.notes.push(note.into());
         }
 
+        // An invalid workload is frozen as it is, and so changes nothing.
+        let is_valid = |id: &Id| after.invalid.binary_search(id).is_err();
         let [old, new] = [&before, &after].map(|desired| {
-            // An invalid workload is frozen as it is, and so changes nothing.
-            let counts = |workload: &&Workload| {
-                selection.matches(workload) && !after.invalid.contains(&workload.id)
-            };
+            let counts = |it: &&Workload| selection.matches(it) && is_valid(&it.id);
             desired.workloads.iter().map(AsRef::as_ref).filter(counts).collect::<Vec<_>>()
         });
         let is_same = |(old, new): (&&Workload, &&Workload)| {
@@ -99,6 +106,7 @@ impl Environment {
             let plan = plan::forecast(&before, &after);
             review.changes = Vec::from_iter(plan.steps.iter())
                 .into_par_iter()
+                .filter(|step| is_valid(&step.id))
                 .filter_map(|step| Change::of(step, &before, selection))
                 .collect();
             review
@@ -146,26 +154,33 @@ impl Change {
         let is_frozen = new.is_none() && step.changes.is_empty() && step.note.is_none();
         let is_selected =
             [old, new].into_iter().flatten().any(|workload| selection.matches(workload));
-        if !is_selected || is_frozen || (!is_edited && step.changes.is_empty()) {
+        let steered =
+            old.zip(new).map(|(old, new)| steering::edits(&old.lifecycle, &new.lifecycle));
+        let steered = steered.unwrap_or_default();
+        // A new spelling of the same thing is no change.
+        let is_felt = is_edited && (step.outdated || step.note.is_some());
+        if !is_selected || is_frozen || (!is_felt && step.changes.is_empty() && steered.is_empty())
+        {
             return None;
         }
         let [old, new] = [old, new]
             .map(|side| side.map_or(Value::Null, |it| compare::flatten(it.manifest.parse())));
-        let words: Vec<_> =
-            step.changes.iter().map(ToString::to_string).chain(step.note.clone()).collect();
-        let change = Self {
+        let mut words: Vec<_> = step
+            .changes
+            .iter()
+            .map(ToString::to_string)
+            .chain(step.note.clone().filter(|_| is_felt || step.has_changes()))
+            .collect();
+        if words.is_empty() && is_felt {
+            words.push("if it has run already, it does not run again".into());
+        }
+        Some(Self {
             id: step.id.clone(),
             action: step.changes.first().map(|change| change.action),
             needs_approval: step.is_held(),
-            consequence: match words.is_empty() {
-                true if step.outdated => "if it has run already, it does not run again".into(),
-                true => "nothing is written".into(),
-                false => words.join("; "),
-            },
+            consequence: [words, steered].concat().join("; "),
             diff: compare::unified(old, new),
-        };
-        // A new spelling of the same thing is no change.
-        (change.action.is_some() || step.outdated || step.note.is_some()).then_some(change)
+        })
     }
 
     pub fn action(&self) -> String {

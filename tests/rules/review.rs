@@ -146,3 +146,55 @@ fn files_that_a_variable_picks_rerun_a_job_when_edited_but_not_when_picked() {
     repo.edit("rayform.yaml", "release: one", "release: two");
     assert!(actions(&environment(&repo, "prod")).contains(&"train null false".into()));
 }
+
+#[test]
+fn a_key_that_leaves_no_mark_on_the_manifest_is_a_change_too() {
+    let repo = repository();
+    repo.append("workloads/train.yaml", "schedule: 0 3 * * *\n").commit("Nightly");
+    repo.edit("workloads/train.yaml", "0 3 *", "0 * *")
+        .append("workloads/small.yaml", "prune: false\n");
+    (repo.rayform("diff --base HEAD -e prod").exits(1))
+        .says("prod: 2 changed in git only")
+        .says(r#"`schedule` goes from "0 3 * * *" to "0 * * * *""#)
+        .says("`prune` goes from true to false");
+}
+
+#[test]
+fn a_suspended_workload_holds_no_quota() {
+    let repo = repository();
+    repo.append("workloads/shared.yaml", "suspend: true\n");
+    repo.rayform("diff --base HEAD -e prod").exits(1).says("GPUs 4 → 0 (-4)");
+}
+
+#[test]
+fn a_frozen_workload_is_no_change_and_a_mended_one_is_not_passed_off_as_new() {
+    let repo = repository();
+    repo.append("workloads/shared.yaml", "nonsense: 1\n")
+        .append("workloads/small.yaml", "image: b\n");
+    repo.rayform("diff --base HEAD -e dev").exits(2).says("dev: 1 to restart, 1 error");
+    repo.commit("Break");
+    repo.edit("workloads/shared.yaml", "nonsense: 1", "");
+    repo.rayform("diff --base HEAD").exits(1).says("the base has errors");
+}
+
+#[test]
+fn a_secret_is_masked_however_it_is_quoted_and_wherever_its_value_turns_up() {
+    let repo = repository();
+    let commands = [
+        "TOKEN='marker 1' a; b",
+        r#"TOKEN="marker 2" a $B --password 'marker3'"#,
+        r#"curl -H 'Authorization: Token marker4' -u me:marker5 "https://host/a?sig=marker6""#,
+        r#"curl -H "X-Api-Key: marker7" $URL -d '{"password": "marker8"}'"#,
+        r#"a --config '{"password": "marker9"}'"#,
+        "a --database Marker-of-a-Secret",
+    ];
+    for (index, command) in commands.iter().enumerate() {
+        let job = json!({"kind": "RayJob", "environments": ["dev"], "entrypoint": command});
+        repo.write(&format!("workloads/job-{index}.json"), job.to_string());
+    }
+    let secret =
+        "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {db: Marker-of-a-Secret}}";
+    repo.write("workloads/secret.yaml", secret);
+    repo.rayform("diff --base HEAD").exits(1).says("a --database ***").never_says("arker");
+    repo.rayform("why job-5 -e dev --values").success().never_says("arker");
+}

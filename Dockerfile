@@ -1,3 +1,4 @@
+# An older glibc than the image has, so that the binary can be copied out to CI runners.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
@@ -6,8 +7,8 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     LIBZ_SYS_STATIC=1 cargo build --release --locked --bin rayform \
     && cp target/release/rayform /rayform
 
-# glibc and the public certificate authorities, and no shell. git, SSH and TLS are in the binary.
-FROM gcr.io/distroless/cc-debian12:nonroot
+# glibc, the public certificate authorities and time zones, and no shell. git, SSH and TLS are in the binary.
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /rayform /usr/local/bin/rayform
 USER 65532:65532
 ENV HOME=/home/nonroot

@@ -12,7 +12,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
           persist-credentials: false
@@ -22,50 +22,43 @@ jobs:
       - run: .ci/run
       - run: scripts/check-install
 
-  binaries:
+  macos:
     needs: verify
-    strategy:
-      matrix:
-        # The oldest runners, so that the binaries need no recent glibc.
-        include:
-          - {runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu}
-          - {runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu}
-          - {runner: macos-15, target: aarch64-apple-darwin}
-    runs-on: ${{ matrix.runner }}
+    runs-on: macos-15
     env:
-      TARGET: ${{ matrix.target }}
-      LIBZ_SYS_STATIC: "1"
+      TARGET: aarch64-apple-darwin
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: cargo build --release --locked --bin rayform
       - run: target/release/rayform check
       - run: tar -czf "rayform-$GITHUB_REF_NAME-$TARGET.tar.gz" LICENSE README.md -C target/release rayform
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
-          name: ${{ matrix.target }}
+          name: ${{ env.TARGET }}
           path: rayform-*.tar.gz
 
-  images:
+  linux:
     needs: verify
     strategy:
       matrix:
         include:
-          - {runner: ubuntu-24.04, arch: amd64}
-          - {runner: ubuntu-24.04-arm, arch: arm64}
+          - {runner: ubuntu-24.04, arch: amd64, target: x86_64-unknown-linux-gnu}
+          - {runner: ubuntu-24.04-arm, arch: arm64, target: aarch64-unknown-linux-gnu}
     runs-on: ${{ matrix.runner }}
     permissions:
       contents: read
       packages: write
     env:
       ARCH: ${{ matrix.arch }}
+      TARGET: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: docker/login-action@v3
+      - uses: docker/login-action@v4
         with:
           registry: ghcr.io
           username: ${{ github.actor }}
@@ -74,16 +67,23 @@ jobs:
           image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}-$ARCH"
           docker build --tag "$image" .
           docker run --rm "$image" --version
+          docker cp "$(docker create "$image"):/usr/local/bin/rayform" .
+          ./rayform check
+          tar -czf "rayform-$GITHUB_REF_NAME-$TARGET.tar.gz" LICENSE README.md rayform
           docker push "$image"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: ${{ env.TARGET }}
+          path: rayform-*.tar.gz
 
   publish:
-    needs: [binaries, images]
+    needs: [macos, linux]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
       packages: write
     steps:
-      - uses: docker/login-action@v3
+      - uses: docker/login-action@v4
         with:
           registry: ghcr.io
           username: ${{ github.actor }}
@@ -92,7 +92,7 @@ jobs:
         run: |
           image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}"
           docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - env:

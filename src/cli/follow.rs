@@ -13,6 +13,7 @@ use crate::health::{Health, Phase};
 use crate::id::Id;
 use crate::plan::{Gate, Plan, Step, Wait, words};
 use crate::reconcile::{Progress, Report, Stop};
+use crate::signals::Signals;
 
 /// How long a plain sync stays for the old half of a replacement to go.
 const DELETION_PATIENCE: Duration = Duration::from_secs(120);
@@ -25,17 +26,8 @@ pub struct Waiting {
     #[arg(long)]
     wait: bool,
     /// Stop waiting after this long, such as 90s or 2h; nothing is deleted for it
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", value_parser = crate::duration::parse)]
     timeout: Option<Duration>,
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let spelt = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
-    text.parse()
-        .map(Duration::from_secs)
-        .ok()
-        .or_else(spelt)
-        .ok_or_else(|| "write it like 90s, 10m or 2h".into())
 }
 
 impl Waiting {
@@ -54,7 +46,7 @@ impl Waiting {
 }
 
 pub async fn sync(mut session: Session, waiting: &Waiting, format: Output) -> Result<Exit> {
-    let stop = stop_on_signal();
+    let stop = stop_on_signal()?;
     session.reconciler.stop_on(stop.clone());
     let screen = Screen::new(format);
     let (started, mut pause) = (Instant::now(), SHORTEST_PAUSE);
@@ -104,21 +96,16 @@ pub async fn sync(mut session: Session, waiting: &Waiting, format: Output) -> Re
 }
 
 /// The first signal lets the batch in flight be confirmed; a second one does not.
-fn stop_on_signal() -> Stop {
-    use tokio::signal::unix::{SignalKind, signal};
-    let stop = Stop::default();
-    for mut signals in
-        [SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal)
-    {
-        let stop = stop.clone();
-        tokio::spawn(async move {
-            while signals.recv().await.is_some() && !stop.is_requested() {
-                stop.request();
-            }
-            std::process::exit(Exit::Failed as i32);
-        });
-    }
-    stop
+fn stop_on_signal() -> Result<Stop> {
+    let (mut signals, stop) = (Signals::listen()?, Stop::default());
+    let asked = stop.clone();
+    tokio::spawn(async move {
+        signals.next().await;
+        asked.request();
+        signals.next().await;
+        std::process::exit(Exit::Failed as i32);
+    });
+    Ok(stop)
 }
 
 /// Lines on stdout as things happen, under a bar that shows only on a terminal.

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::announce::{Notice, Standing, excerpt};
-use crate::cluster::{Cluster, Resource};
+use crate::cluster::{Cluster, Failure, Resource};
 use crate::id::MANAGER;
+use crate::json::text;
 use crate::reconcile::{Done, Report};
 
 /// A first sync of thousands of workloads should not double the load on the API server.
@@ -62,6 +63,7 @@ impl Event {
             "reason": self.reason,
             "message": excerpt(&self.message, 1000),
             "source": {"component": MANAGER},
+            "reportingComponent": MANAGER,
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,
@@ -76,11 +78,20 @@ pub fn send(cluster: &Cluster, events: impl IntoIterator<Item = Event>) {
     let cluster = cluster.clone();
     tokio::spawn(async move {
         for manifest in manifests {
-            if let Err(failure) =
-                cluster.create(&Resource::regular("v1", "Event"), &manifest, false).await
-            {
+            if let Err(failure) = record(&cluster, manifest).await {
                 return tracing::debug!("cannot record an Event: {}", failure.error);
             }
         }
     });
+}
+
+async fn record(cluster: &Cluster, mut manifest: Value) -> Result<Value, Failure> {
+    // `kubectl describe` finds an object's Events by its UID.
+    let about = &mut manifest["involvedObject"];
+    if about["kind"] == "ConfigMap" && about["uid"].is_null() {
+        let (namespace, name) = (text(&about["namespace"]), text(&about["name"]));
+        let found = cluster.get(&Resource::regular("v1", "ConfigMap"), namespace, name).await?;
+        about["uid"] = found.unwrap_or_default()["metadata"]["uid"].take();
+    }
+    cluster.create(&Resource::regular("v1", "Event"), &manifest, false).await
 }

@@ -8,7 +8,7 @@ use super::{Exit, output};
 use crate::error::{Context, Error, Result};
 use crate::install::{self, Installation, Rights};
 use crate::project::Project;
-use crate::source::{Address, Guards, Source};
+use crate::source::{Address, Guards, Source, secret};
 use crate::validate::names;
 use crate::yaml;
 
@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<Exit> {
 
     let address = args.address(&source)?;
     args.guards.load_signers()?;
-    let read = |file: &Path| std::fs::read_to_string(file).context(|| "cannot read the signers");
+    let read = |file: &Path| secret::text(file).context(|| "cannot read the signers");
     let installation = Installation {
         name: install::name(&owner, &args.environments),
         repository: address.as_ref().map(Address::to_string),

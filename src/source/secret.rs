@@ -29,7 +29,7 @@ pub fn setting(name: &str) -> Result<Option<String>> {
     let Some(file) = named.or_else(|| mounted(name).filter(|_| variable(name).is_none())) else {
         return Ok(variable(name));
     };
-    let text = std::fs::read_to_string(file).context(|| format!("cannot read {name}'s file"))?;
+    let text = text(&file).context(|| format!("cannot read {name}'s file"))?;
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
@@ -39,10 +39,15 @@ pub fn document(name: &str, sign: &str) -> Result<Option<String>> {
         // It may be a mangled secret rather than a path, so the message does not repeat it.
         Some(path) if !path.contains(sign) && variable(name).as_ref() == Some(&path) => {
             let attempt = || format!("cannot read the file that {name} names");
-            std::fs::read_to_string(path).map(Some).context(attempt)
+            text(path.as_ref()).map(Some).context(attempt)
         }
-        text => Ok(text.map(|text| text + "\n")),
+        whole => Ok(whole.map(|whole| whole.replace("\r\n", "\n") + "\n")),
     }
+}
+
+/// A file's text, whichever system's editor or shell wrote it.
+pub fn text(file: &Path) -> std::io::Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&std::fs::read(file)?).0.replace("\r\n", "\n"))
 }
 
 fn mounted(name: &str) -> Option<PathBuf> {

@@ -8,7 +8,7 @@ use ring::digest::{SHA256, SHA512, digest};
 use ring::signature::{self as algorithms, RsaPublicKeyComponents, UnparsedPublicKey};
 
 use super::git::Git;
-use super::wire;
+use super::{secret, wire};
 use crate::error::{Context, Error, Result};
 
 const KINDS: [&str; 6] = [
@@ -27,13 +27,13 @@ pub struct Signers(Vec<Vec<u8>>);
 impl Signers {
     pub fn load(path: &Path) -> Result<Self> {
         let name = || format!("cannot use the signers in {}", path.display());
-        Self::parse(&std::fs::read_to_string(path).context(name)?).context(name)
+        Self::parse(&secret::text(path).context(name)?).context(name)
     }
 
     /// One key a line, as in git's allowed signers file or a `.pub` file.
     fn parse(text: &str) -> Result<Self> {
         let mut keys = Vec::new();
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        for (line, number) in text.lines().zip(1..) {
             let words: Vec<_> = line.split_whitespace().collect();
             if words.first().is_none_or(|first| first.starts_with('#')) {
                 continue;

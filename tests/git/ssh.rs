@@ -76,6 +76,12 @@ fn host_keys_are_checked_strictly() {
     assert!(repo.read("../.ssh/known_hosts").starts_with("|1|"));
     fetch().success().says("name: first");
 
+    // libgit2 reads this file too, for the kinds of key to ask for.
+    let marked =
+        format!("@cert-authority *.example {host}@revoked * {}", repo.read("../other.pub"));
+    repo.write("../.ssh/known_hosts", (marked + &sshd.known_as(&host)).replace('\n', "\r\n"));
+    fetch().success();
+
     let named = || render(&repo, &sshd.url, &[user, ("RAYFORM_GIT_KNOWN_HOSTS", "../hosts")]);
     repo.write("../hosts", "");
     named().exits(2).says("is not known");
@@ -99,6 +105,8 @@ fn keys_are_found_unlocked_and_refused() {
     let pasted = [("RAYFORM_GIT_SSH_KEY", &*text), ("RAYFORM_GIT_KNOWN_HOSTS", &*known)];
     render(&repo, &sshd.url, &pasted).success();
     render(&repo, &sshd.url, &[("RAYFORM_GIT_SSH_KEY_FILE", "../user")]).success();
+    repo.write("../saved", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    render(&repo, &sshd.url, &[with("../saved")]).success();
     render(&repo, &sshd.url, &[with("../locked")]).exits(2).says("RAYFORM_GIT_SSH_PASSPHRASE");
     let unlocked = [with("../locked"), ("RAYFORM_GIT_SSH_PASSPHRASE", "open")];
     render(&repo, &sshd.url, &unlocked).success();
@@ -106,4 +114,25 @@ fn keys_are_found_unlocked_and_refused() {
     repo.write("../.ssh/id_ed25519", repo.read("../stranger"));
     repo.write("../.ssh/id_rsa", repo.read("../user"));
     render(&repo, &sshd.url, &[]).success();
+}
+
+#[test]
+fn an_agent_is_asked_for_its_keys() {
+    let repo = project();
+    let sshd = Sshd::of(&repo);
+    repo.write("../.ssh/known_hosts", sshd.known_as(&repo.read("../host.pub")));
+    let socket = repo.home().join("agent");
+    let mut command = repo.program("ssh-agent", "-D -a");
+    let _agent = Process::logged(command.arg(&socket), &repo.home().join("agent.log"));
+    wait_until("the agent to listen", || socket.exists());
+    let fetch = || render(&repo, &sshd.url, &[("SSH_AUTH_SOCK", socket.to_str().unwrap())]);
+    fetch().exits(2).says("accepted no credentials");
+    checked(repo.program("ssh-add", "../user").env("SSH_AUTH_SOCK", &socket));
+    fetch().success();
+
+    // An agent with no key for this server, or none at all, is not the end of it.
+    checked(repo.program("ssh-add", "-D").env("SSH_AUTH_SOCK", &socket));
+    repo.write("../.ssh/id_ed25519", repo.read("../user"));
+    fetch().success();
+    render(&repo, &sshd.url, &[("SSH_AUTH_SOCK", "/nonexistent")]).success();
 }

@@ -3,13 +3,13 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
 use git2::{Config, Cred, CredentialType};
 
 use super::Address;
 use crate::error::{Context, Error, Result};
-use crate::source::git::plain;
+use crate::source::git::{lock, plain};
 use crate::source::secret::{self, variable};
 
 enum Credential {
@@ -68,7 +68,7 @@ fn keys() -> Result<Vec<Credential>> {
     }
     let agent = variable("SSH_AUTH_SOCK").map(|_| Credential::Agent);
     let usual = ["id_ed25519", "id_ecdsa", "id_rsa"].into_iter().filter_map(in_dot_ssh);
-    let usual = usual.filter_map(|file| std::fs::read_to_string(file).ok());
+    let usual = usual.filter_map(|file| secret::text(&file).ok());
     Ok(agent.into_iter().chain(usual.map(Credential::Key)).collect())
 }
 
@@ -96,7 +96,7 @@ pub fn known_hosts() -> Result<String> {
         return Ok(known);
     }
     let files = in_dot_ssh("known_hosts").into_iter().chain(["/etc/ssh/ssh_known_hosts".into()]);
-    Ok(files.filter_map(|file| std::fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n"))
+    Ok(files.filter_map(|file| secret::text(&file).ok()).collect::<Vec<_>>().join("\n"))
 }
 
 /// The file of a private certificate authority, as rayform or git has been told of it.
@@ -106,18 +106,19 @@ pub fn authority() -> Option<PathBuf> {
     named.or_else(|| Config::open_default().ok()?.get_path("http.sslCAInfo").ok())
 }
 
-/// Adds the private authority to those of the system.
+/// Adds the private authority to those of the system, and again whenever its file has changed.
 pub fn trust_authority() -> Result<()> {
-    static TRUSTED: OnceLock<Result<()>> = OnceLock::new();
-    // A pod's Secret may be made after the pod has started.
+    static TRUSTED: Mutex<Option<Vec<u8>>> = Mutex::new(None);
     let Some(file) = authority() else { return Ok(()) };
-    let trust = || {
+    let attempt = || format!("cannot use the CA file {}", file.display());
+    let (content, mut trusted) = (Some(std::fs::read(&file).context(attempt)?), lock(&TRUSTED));
+    if *trusted != content {
         // SAFETY: this only adds to the store of libgit2's TLS context, which OpenSSL locks.
         #[allow(unsafe_code)]
-        let loaded = unsafe { git2::opts::set_ssl_cert_file(&file) };
-        loaded.map_err(plain).context(|| format!("cannot use the CA file {}", file.display()))
-    };
-    TRUSTED.get_or_init(trust).clone()
+        unsafe { git2::opts::set_ssl_cert_file(&file) }.map_err(plain).context(attempt)?;
+        *trusted = content;
+    }
+    Ok(())
 }
 
 fn in_dot_ssh(name: &str) -> Option<PathBuf> {

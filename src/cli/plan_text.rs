@@ -6,7 +6,7 @@ use anstyle::Style;
 
 use super::output::{BOLD, CYAN, DIM, GREEN, RED, YELLOW};
 use crate::health::Phase;
-use crate::plan::{Action, Change, Gate, Plan, Step, words};
+use crate::plan::{Action, Change, Gate, Hold, Plan, Step, words};
 use crate::reconcile::{Done, Report};
 
 fn action_style(action: Action) -> Style {
@@ -119,13 +119,23 @@ pub fn approval_hint(report: &Report) -> Option<String> {
     let approvable = report.plan.changes().filter(|(_, change)| change.gate.yields_to_approval());
     let (held, waiting): (Vec<_>, Vec<_>) =
         approvable.partition(|(_, change)| change.gate.is_held());
-    let name = &held.first().filter(|_| report.overtaken_by.is_none())?.0.id.name;
+    let (step, _) = held.first().or(waiting.first()).filter(|_| report.overtaken_by.is_none())?;
+    let unread =
+        report.unread_history.as_ref().map(|why| format!("{YELLOW}{BOLD}warning{BOLD:#}: {why}\n"));
+    if held.is_empty() && unread.is_none() {
+        return None;
+    }
     let command = format!("rayform sync -e {} --approve", report.environment);
-    let advice = match waiting.is_empty() {
+    let mut advice = match waiting.is_empty() {
         true => format!("`{command} [NAME]` releases what is held"),
         false => format!(
-            "`{command} {name}` releases one; with no name, it also ends the runs that are waited for"
+            "`{command} {}` releases one; with no name, it also ends the runs that are waited for",
+            step.id.name
         ),
     };
-    Some(format!("{CYAN}{BOLD}hint{BOLD:#}: {advice}"))
+    let is_unproved = |change: &Change| matches!(change.gate, Gate::Held(Hold::Unproved(_)));
+    if report.revision.dirty && held.iter().any(|(_, change)| is_unproved(change)) {
+        advice.insert_str(0, "commit your changes, or ");
+    }
+    Some(format!("{}{CYAN}{BOLD}hint{BOLD:#}: {advice}", unread.unwrap_or_default()))
 }

@@ -287,6 +287,7 @@ impl Session {
             cluster: self.cluster.name().into(),
             revision: pass.revision,
             overtaken_by: pass.standing.overtaken_by,
+            unread_history: pass.standing.unread_history,
             plan: Arc::new(pass.plan),
             ..Report::default()
         }

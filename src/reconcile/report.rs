@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::error::Error;
 use crate::health::Health;
 use crate::id::Id;
 use crate::ledger::PastSync;
@@ -20,6 +21,9 @@ pub struct Report {
     /// The newer commit that had been synced, for which this one was skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overtaken_by: Option<String>,
+    /// Why a trailer may have gone unread.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread_history: Option<Error>,
     pub done: Vec<Done>,
     /// The runs whose outcome this pass recorded.
     pub ended: Vec<Ended>,

@@ -20,6 +20,8 @@ pub(super) struct Standing {
     pub overtaken_by: Option<String>,
     pub unproved: Option<String>,
     pub trailers: BTreeMap<Id, Digest>,
+    /// Why there may be trailers that could not be read.
+    pub unread_history: Option<Error>,
     /// Pinned workloads whose commit could not be rendered.
     pub failed: BTreeMap<Id, Error>,
     /// What to record, where that differs from what is recorded.
@@ -68,15 +70,24 @@ pub(super) fn judge(
         matches!(order, Order::Newer | Order::Unproved { tip: true }) && revision.commit.is_some();
     let is_recorded = advances && is_exact;
 
+    let (trailers, unread_history) = match order {
+        _ if advances => match source.deepened(head.commit.as_deref(), &target.environment) {
+            Ok(whole) => (trailers(&whole, head, &target.environment)?, None),
+            Err(why) => (trailers(source, head, &target.environment)?, Some(why)),
+        },
+        Order::Unproved { .. } if !source.approvals(None, &target.environment)?.is_empty() => {
+            let why = "this commit's trailer does not count, since it is not known to follow the one \
+                       synced last; a shallow clone must reach its remote to prove that";
+            (BTreeMap::new(), Some(Error::new(why)))
+        }
+        _ => Default::default(),
+    };
     let mut standing = Standing {
         desired: desired.clone(),
         overtaken_by: head.commit.clone().filter(|_| order == Order::Older),
         unproved,
-        trailers: if advances {
-            trailers(source, head, &target.environment)?
-        } else {
-            BTreeMap::new()
-        },
+        trailers,
+        unread_history,
         failed: BTreeMap::new(),
         commit: revision.commit.clone().filter(|_| is_recorded),
         repository: (is_recorded && head.repository.is_none()).then(|| source.identity()),
@@ -99,12 +110,8 @@ pub fn render(source: Option<Source>, environment: &str) -> Result<Desired> {
 fn trailers(source: &Source, head: &Head, environment: &str) -> Result<BTreeMap<Id, Digest>> {
     let mut approved = BTreeMap::new();
     for (commit, parent) in source.approvals(head.commit.as_deref(), environment)? {
-        // At the edge of a shallow clone, nothing tells what the commit changed.
-        if parent.is_none() && source.identity().root_commit.as_ref() != Some(&commit) {
-            continue;
-        }
         let at = |commit: &str| render(source.at_if_present(commit)?, environment);
-        // A commit that does not render has caused nothing that could be approved.
+        // Unless both are here and render, nothing tells what the commit caused.
         let (Ok(after), Ok(before)) =
             (at(&commit), parent.as_deref().map_or_else(|| Ok(Desired::default()), at))
         else {

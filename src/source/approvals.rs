@@ -1,10 +1,12 @@
 //! The commits that release held changes, by a trailer.
 
-use git2::{Oid, Repository, Sort};
+use git2::{Commit, Oid, Repository, Sort};
 
 use super::Source;
+use super::git::parents;
 use super::history::History;
-use crate::error::Result;
+use super::remote::USUAL_DEPTH;
+use crate::error::{Error, Result};
 
 const APPROVAL: &str = "Rayform-Approve";
 
@@ -22,8 +24,8 @@ impl Source {
             let mut found = Vec::new();
             for id in commits(repository, since, head)? {
                 let commit = repository.find_commit(id)?;
-                if approves(commit.message_bytes(), environment) {
-                    found.push((id, commit.parent_ids().next()));
+                if approves(&commit, environment) {
+                    found.push((id, parents(&commit).into_iter().next()));
                 }
             }
             Ok(found)
@@ -31,10 +33,58 @@ impl Source {
         if let Some(signers) = &self.signers {
             found.retain(|(id, _)| signers.verify(&git, *id).is_ok());
         }
-        Ok(found
-            .iter()
-            .map(|(id, parent)| (id.to_string(), parent.map(|p| p.to_string())))
-            .collect())
+        Ok(found.into_iter().map(|(id, parent)| (id.to_string(), parent)).collect())
+    }
+
+    /// This source with all the history that its [`Self::approvals`] depend on. What a shallow
+    /// clone lacks is fetched from its origin into a temporary folder, and the clone stays as it is.
+    pub fn deepened(&self, since: Option<&str>, environment: &str) -> Result<Self> {
+        let Some(mut history) = self.history()? else { return Ok(self.clone()) };
+        if !history.is_cut(since, environment)? {
+            return Ok(self.clone());
+        }
+        let deepen = || {
+            let (origin, clone) = (history.origin(), history.clone());
+            let origin = origin.ok_or_else(|| Error::new("it has no remote"))?;
+            for depth in [USUAL_DEPTH, i32::MAX] {
+                history.git = origin.extend(&clone, clone.head, depth)?;
+                if !history.is_cut(since, environment)? {
+                    return Ok(history);
+                }
+            }
+            Err(Error::new("its remote is shallow too"))
+        };
+        let history = self.deeper.get_or_init(deepen).clone().map_err(|cause| {
+            Error::new(format!(
+                "{APPROVAL} trailers cannot be read in this shallow clone ({cause}); \
+                 have it fetch its history, as `git fetch --unshallow` does"
+            ))
+        })?;
+        Ok(self.with_history(history))
+    }
+}
+
+impl History {
+    /// Whether the edge of a shallow clone may hide a trailer, or what its commit changed.
+    fn is_cut(&self, since: Option<&str>, environment: &str) -> Result<bool> {
+        if !self.git.is_shallow() {
+            return Ok(false);
+        }
+        let known = since.and_then(|hash| self.git.commit(hash));
+        self.git.with(|repository| {
+            for id in commits(repository, known, self.head)? {
+                let commit = repository.find_commit(id)?;
+                let parents = parents(&commit);
+                let is_edge = commit.parent_count() < parents.len();
+                let hides_commits = since.is_some_and(|since| parents != [since]);
+                if (is_edge && approves(&commit, environment))
+                    || (hides_commits && (is_edge || known.is_none()))
+                {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        })
     }
 }
 
@@ -51,8 +101,8 @@ fn commits(
     walk.collect()
 }
 
-fn approves(message: &[u8], environment: &str) -> bool {
-    git2::message_trailers_bytes(message).is_ok_and(|trailers| {
+fn approves(commit: &Commit<'_>, environment: &str) -> bool {
+    git2::message_trailers_bytes(commit.message_bytes()).is_ok_and(|trailers| {
         trailers.iter().any(|(key, value)| {
             key.eq_ignore_ascii_case(APPROVAL.as_bytes())
                 && value

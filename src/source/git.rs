@@ -1,22 +1,25 @@
 //! A git repository that several threads can read.
 
+use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use git2::{ErrorCode, Odb, Oid, Repository};
+use git2::{ErrorCode, ObjectFormat, Odb, Oid, Repository};
 
 use super::scratch::Scratch;
 use super::{remote, secret};
 use crate::error::{Context, Error, Result};
+
+const NO_FOLDER: &str = "cannot make a folder to fetch into";
 
 pub struct Git {
     repository: Mutex<Repository>,
     /// Unlike a `Repository`, this serves several threads at once.
     objects: Odb<'static>,
     damaged: AtomicBool,
-    /// The folder of a cache, which goes when its last reader does.
-    _cache: Option<Scratch>,
+    /// The folder of a temporary repository, which lasts as long as its last reader.
+    scratch: Option<Scratch>,
 }
 
 /// Starts libgit2. That sets environment variables, so a program that will look up hosts on
@@ -51,26 +54,64 @@ impl Git {
     }
 
     /// An empty repository in a temporary folder.
-    pub fn cache() -> Result<Self> {
-        start();
-        let attempt = || "cannot make a folder to fetch into";
-        let folder = Scratch::new().context(attempt)?;
-        let mut options = git2::RepositoryInitOptions::new();
-        let created =
-            Repository::init_opts(folder.path(), options.bare(true).external_template(false));
-        Self::new(created.map_err(plain).context(attempt)?, Some(folder))
+    pub fn temporary(format: ObjectFormat) -> Result<Self> {
+        Self::reopen(initialise(format)?)
     }
 
-    fn new(repository: Repository, cache: Option<Scratch>) -> Result<Self> {
+    /// A temporary repository that starts with all that a clone has, and `head` as its one
+    /// reference, so that a fetch into it brings only the rest.
+    pub fn extending(clone: &Self, head: Oid) -> Result<Self> {
+        let (format, theirs) =
+            clone.with(|it| Ok((it.object_format(), it.commondir().to_owned())))?;
+        let folder = initialise(format)?;
+        let ours = folder.path();
+        let objects = theirs.join("objects").into_os_string().into_encoded_bytes();
+        fs::write(ours.join("objects/info/alternates"), objects).context(|| NO_FOLDER)?;
+        if clone.is_shallow() {
+            fs::copy(theirs.join("shallow"), ours.join("shallow")).context(|| NO_FOLDER)?;
+        }
+        let git = Self::reopen(folder)?;
+        git.with(|repository| repository.reference("refs/clone", head, true, "").map(drop))?;
+        Ok(git)
+    }
+
+    /// The repository in a temporary folder, which is given up if it holds none.
+    pub fn reopen(folder: Scratch) -> Result<Self> {
+        start();
+        let repository = Repository::open_bare(folder.path()).inspect_err(|_| folder.discard());
+        Self::new(repository.map_err(plain).context(|| NO_FOLDER)?, Some(folder))
+    }
+
+    /// After a fetch into a shallow repository, whose edge libgit2 reads only when it is opened.
+    pub fn reload(&self) -> Result<()> {
+        let mut repository = lock(&self.repository);
+        *repository = Repository::open_bare(repository.path()).map_err(plain)?;
+        Ok(())
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        lock(&self.repository).is_shallow()
+    }
+
+    pub fn descends(&self, commit: Oid, ancestor: Oid) -> Result<bool> {
+        self.with(|repository| repository.graph_descendant_of(commit, ancestor))
+    }
+
+    pub fn scratch(&self) -> Option<&Scratch> {
+        self.scratch.as_ref()
+    }
+
+    fn new(repository: Repository, scratch: Option<Scratch>) -> Result<Self> {
         let objects = Odb::new_ext(repository.object_format()).map_err(plain)?;
         let folder = repository.commondir().join("objects");
         objects.add_disk_alternate(&folder.to_string_lossy()).map_err(plain)?;
         // Until the pre-receive hook has passed a push, git keeps its objects apart.
-        if let Some(pushed) = secret::variable("GIT_QUARANTINE_PATH").filter(|_| cache.is_none()) {
+        if let Some(pushed) = secret::variable("GIT_QUARANTINE_PATH").filter(|_| scratch.is_none())
+        {
             objects.add_disk_alternate(&pushed).map_err(plain)?;
             repository.odb().and_then(|own| own.add_disk_alternate(&pushed)).map_err(plain)?;
         }
-        Ok(Self { repository: repository.into(), objects, damaged: false.into(), _cache: cache })
+        Ok(Self { repository: repository.into(), objects, damaged: false.into(), scratch })
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&Repository) -> Result<T, git2::Error>) -> Result<T> {
@@ -115,6 +156,21 @@ impl Git {
         let name = reference.and_then(|found| Some(found.resolve().ok()?.name().ok()?.to_owned()));
         Some((object.peel_to_commit().ok()?.id(), name))
     }
+}
+
+fn initialise(format: ObjectFormat) -> Result<Scratch> {
+    start();
+    let folder = Scratch::new().context(|| NO_FOLDER)?;
+    let mut options = git2::RepositoryInitOptions::new();
+    options.bare(true).external_template(false).object_format(format);
+    Repository::init_opts(folder.path(), &options).map_err(plain).context(|| NO_FOLDER)?;
+    Ok(folder)
+}
+
+/// As a commit names them. libgit2 shows none at the edge of a shallow clone.
+pub fn parents(commit: &git2::Commit<'_>) -> Vec<String> {
+    let header = String::from_utf8_lossy(commit.raw_header_bytes());
+    header.lines().filter_map(|line| line.strip_prefix("parent ")).map(String::from).collect()
 }
 
 /// None of this module's locks guards anything that a panic could leave half changed.

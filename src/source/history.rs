@@ -44,14 +44,7 @@ impl Source {
     /// This commit, its first parent, and so on, as far as the repository has them.
     pub fn ancestry(&self) -> impl Iterator<Item = String> + use<> {
         let history = self.history().ok().flatten();
-        let head = history.as_ref().map(|history| history.head);
-        let parent = move |commit: &Oid| {
-            let find = |repository: &Repository| {
-                Ok(repository.find_commit(*commit)?.parent(0).ok().map(|it| it.id()))
-            };
-            history.as_ref()?.git.with(find).ok()?
-        };
-        std::iter::successors(head, parent).map(|commit| commit.to_string())
+        history.into_iter().flat_map(|history| history.ancestry()).map(|commit| commit.to_string())
     }
 
     /// This walks back to the first commit; [`Self::is`] does not.
@@ -83,6 +76,13 @@ impl History {
         self.remote.as_ref().ok_or_else(|| no_revision(rev))?.search(rev, &self.folder)
     }
 
+    pub fn ancestry(&self) -> impl Iterator<Item = Oid> + use<> {
+        let git = self.git.clone();
+        std::iter::successors(Some(self.head), move |commit| {
+            git.with(|it| Ok(it.find_commit(*commit)?.parent(0).ok().map(|it| it.id()))).ok()?
+        })
+    }
+
     fn is(&self, recorded: &Identity) -> bool {
         let in_git = recorded.root_commit.is_some() || recorded.remote.is_some();
         // The recorded folder has either moved here, or is still there beside this one.
@@ -93,20 +93,23 @@ impl History {
         let remote = self.address().map(|address| address.identity());
         let same_remote =
             remote.zip(recorded.remote.as_ref()).map(|(ours, theirs)| ours == *theirs);
-        let shallow = || self.git.with(|repository| Ok(repository.is_shallow())).unwrap_or(true);
         match (&recorded.root_commit, same_remote) {
             (_, Some(true)) => true,
             (Some(root), _) if self.git.commit(root).is_some() => true,
             (_, Some(false)) => false,
-            (Some(_), None) => shallow(),
+            (Some(_), None) => self.git.is_shallow(),
             (None, None) => true,
         }
     }
 
     fn address(&self) -> Option<Address> {
         let fetched = self.remote.as_ref().map(Remote::address).filter(|at| at.host().is_some());
-        let origin = || self.git.with(|repository| Ok(Remote::of_clone(repository))).ok()?;
-        fetched.cloned().or_else(|| Some(origin()?.address().clone()))
+        fetched.cloned().or_else(|| Some(self.origin()?.address().clone()))
+    }
+
+    /// The remote that the repository is a clone of.
+    pub fn origin(&self) -> Option<Remote> {
+        self.git.with(|repository| Ok(Remote::of_clone(repository))).ok()?
     }
 
     fn root_commit(&self) -> Result<Option<String>> {

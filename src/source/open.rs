@@ -24,6 +24,8 @@ pub struct Source {
     pub(super) signers: Option<Arc<Signers>>,
     /// Kept, so that a later commit or edit is not taken to describe files that were read before it.
     pub(super) revision: Arc<OnceLock<Result<Revision>>>,
+    /// The history of a shallow clone, once that has been fetched.
+    pub(super) deeper: Arc<OnceLock<Result<History>>>,
 }
 
 #[derive(Clone)]
@@ -66,7 +68,8 @@ impl Source {
     }
 
     fn new(tree: Arc<dyn Tree>, origin: Origin) -> Self {
-        Self { tree, origin, policy: None, signers: None, revision: Arc::default() }
+        let (policy, signers, revision, deeper) = Default::default();
+        Self { tree, origin, policy, signers, revision, deeper }
     }
 
     fn open_revision(dir: &Path, rev: &str) -> Result<Self> {
@@ -133,6 +136,11 @@ impl Source {
             Some(policy) => source.under(policy.clone()),
             None => source,
         }))
+    }
+
+    /// The same files and guards, with their commit in another repository.
+    pub(super) fn with_history(&self, history: History) -> Self {
+        Self { origin: Origin::Commit(history.into()), ..self.clone() }
     }
 
     /// This source under a protected policy, if there is one, with both signed, if they must be.

@@ -2,7 +2,9 @@
 
 use git2::Oid;
 
+use super::git::parents;
 use super::history::History;
+use super::remote::USUAL_DEPTH;
 use super::{Order, Remote, Source};
 use crate::error::Result;
 
@@ -21,12 +23,14 @@ impl History {
         // An old tag or branch was fetched alone, without the commits that came after it.
         let fetch = || self.remote.as_ref().filter(|_| !is_followed)?.search(recorded, "").ok();
         let known = || self.git.commit(recorded);
-        let recorded = known().or_else(|| fetch().and_then(|_| known()));
-        let descends = |a, b| self.git.with(|repository| repository.graph_descendant_of(a, b));
+        let recorded = match known().or_else(|| fetch().and_then(|_| known())) {
+            None if self.remote.is_none() => return self.order_beyond_clone(recorded),
+            found => found,
+        };
         let older = match recorded {
             Some(recorded) if recorded == self.head => return Ok(Order::Same),
-            Some(recorded) if descends(self.head, recorded)? => return Ok(Order::Newer),
-            Some(recorded) => descends(recorded, self.head)?,
+            Some(recorded) if self.git.descends(self.head, recorded)? => return Ok(Order::Newer),
+            Some(recorded) => self.git.descends(recorded, self.head)?,
             None => false,
         };
         let elsewhere = recorded.map_or(Ok(false), |commit| self.is_on_another_branch(commit))?;
@@ -40,8 +44,31 @@ impl History {
         }
         let tip = self.is_tip(elsewhere).unwrap_or(false);
         // A branch that was fetched and has moved since: someone may have deployed its new tip.
-        let overtaken = self.remote.is_some() && self.reference.is_some();
+        let overtaken = is_followed || (self.remote.is_some() && self.reference.is_some());
         Ok(if !tip && (older || overtaken) { Order::Older } else { Order::Unproved { tip } })
+    }
+
+    /// For a commit that a clone lacks, because it is shallow or out of date.
+    fn order_beyond_clone(&self, recorded: &str) -> Result<Order> {
+        let parents =
+            self.git.with(|repository| Ok(parents(&repository.find_commit(self.head)?)))?;
+        if parents.iter().any(|parent| parent == recorded) {
+            return Ok(Order::Newer);
+        }
+        let branch = self.reference.as_deref().and_then(branch_name);
+        let Some(origin) = self.origin() else {
+            return Ok(Order::Unproved { tip: branch.is_some() });
+        };
+        let tip = origin.tip(branch.unwrap_or("HEAD"))?;
+        if tip == self.head {
+            return Ok(Order::Unproved { tip: true });
+        }
+        let git = origin.extend(self, tip, USUAL_DEPTH)?;
+        Ok(match git.commit(recorded) {
+            Some(recorded) if git.descends(self.head, recorded)? => Order::Newer,
+            Some(recorded) if git.descends(recorded, self.head)? => Order::Older,
+            _ => Order::Unproved { tip: false },
+        })
     }
 
     /// A clone may have any branch checked out. If the recorded commit is on another one, only
@@ -52,7 +79,7 @@ impl History {
             return Ok(remote.tip(reference.unwrap_or("HEAD"))? == self.head);
         }
         let branch = reference.and_then(branch_name).filter(|_| !is_recorded_elsewhere);
-        match self.git.with(|repository| Ok(Remote::of_clone(repository)))? {
+        match self.origin() {
             Some(origin) => Ok(origin.tip(branch.unwrap_or("HEAD"))? == self.head),
             None => Ok(branch.is_some()),
         }

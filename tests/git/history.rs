@@ -2,7 +2,7 @@
 
 use rayform::source::{Order, Remote, Source};
 
-use crate::server::Server;
+use crate::server::{Mode, Server};
 use crate::support::Repo;
 use crate::{open, project, refusal, text};
 
@@ -34,17 +34,30 @@ fn order_follows_descent() {
 }
 
 #[test]
-fn a_shallow_clone_is_the_tip_only_while_the_remote_says_so() {
+fn a_clone_that_lacks_the_recorded_commit_asks_its_remote() {
     let repo = project();
-    let first = repo.git("rev-parse HEAD");
-    repo.commit("Second");
+    let [first, second, _] = ["First", "Second", "Third"].map(|message| repo.commit(message));
     let server = Server::of(&repo);
-    repo.git(&format!("clone -q --depth 1 {} ../shallow", server.url()));
-    let shallow = || Source::open(repo.home().join("shallow"), None).unwrap();
-    assert_eq!(shallow().order(&first), TIP);
-    assert_eq!(shallow().identity().root_commit, None);
-    let third = repo.commit("Third");
-    assert_eq!(shallow().order(&third), NOT_TIP);
+    let local = format!("file://{}", repo.path().display());
+    for (name, flags, url) in [
+        ("shallow", "--depth 1", &server.url()),
+        ("local", "--depth 1", &local),
+        ("full", "", &server.url()),
+    ] {
+        repo.git(&format!("clone -q {flags} {url} ../{name}"));
+    }
+    let clone = |name| Source::open(repo.home().join(name), None).unwrap();
+    assert_eq!(clone("shallow").order(&first), TIP);
+    assert_eq!(clone("shallow").identity().root_commit, None);
+
+    let fourth = repo.commit("Fourth");
+    repo.commit("Fifth");
+    for name in ["shallow", "local", "full"] {
+        assert_eq!([&first, &fourth].map(|it| clone(name).order(it)), [Order::Newer, Order::Older]);
+    }
+    server.set(Mode::Down);
+    let unaided = [&first, &second, &fourth].map(|it| clone("shallow").order(it));
+    assert_eq!(unaided, [NOT_TIP, Order::Newer, NOT_TIP]);
 }
 
 #[test]

@@ -67,6 +67,32 @@ fn a_fetch_brings_only_what_is_new() {
 }
 
 #[test]
+fn a_remote_may_use_sha256() {
+    let repo = project();
+    repo.remove(".git").git("init -q -b main --object-format=sha256");
+    let (commit, server) = (repo.commit("Start"), Server::of(&repo));
+    let fetched = Source::remote(&server.url(), None, None).unwrap();
+    assert_eq!(fetched.revision().unwrap().commit, Some(commit));
+    assert!(text(fetched.tree(), "workloads/first.yaml").is_some());
+}
+
+#[test]
+fn a_cache_of_many_packs_is_replaced_at_a_quiet_moment() {
+    let repo = project();
+    let server = Server::of(&repo);
+    let remote = Remote::new(&server.url()).unwrap();
+    let downloads = || {
+        remote.fetch(&["main"], "").unwrap();
+        server.served().iter().any(|(method, _)| method == "POST")
+    };
+    for _ in 0..100 {
+        repo.git("commit -q --allow-empty -m More");
+        assert!(downloads());
+    }
+    assert_eq!([downloads(), downloads()], [true, false]);
+}
+
+#[test]
 fn a_lost_remote_leaves_what_was_fetched_readable() {
     let repo = project();
     let server = Server::of(&repo);
@@ -89,8 +115,12 @@ fn tokens_come_from_a_variable_a_file_the_url_or_a_helper() {
     let url = server.url();
     render(&repo, &url, &[]).exits(2).says("accepted no credentials").says("RAYFORM_GIT_TOKEN");
     render(&repo, &url, &[("RAYFORM_GIT_TOKEN", TOKEN)]).success().says("name: first");
-    repo.write("../token", format!("{TOKEN}\n"));
-    render(&repo, &url, &[("RAYFORM_GIT_TOKEN_FILE", "../token")]).success();
+    let saved = format!("\u{feff}{TOKEN}\r\n");
+    let by_powershell = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for content in [format!("{TOKEN}\n").into_bytes(), saved.into_bytes(), by_powershell] {
+        repo.write("../token", content);
+        render(&repo, &url, &[("RAYFORM_GIT_TOKEN_FILE", "../token")]).success();
+    }
 
     server.set(Mode::Login(format!("bot:{TOKEN}")));
     repo.write("../secrets/RAYFORM_GIT_USERNAME", "bot\n")
@@ -131,6 +161,7 @@ fn a_stalled_fetch_ends_at_its_deadline() {
         server.set(mode);
         render(&repo, &server.url(), &[("RAYFORM_GIT_TIMEOUT", "1")]).exits(2).says("timed out");
     }
+    render(&repo, &server.url(), &[("RAYFORM_GIT_TIMEOUT", "soon")]).exits(2).says("no time limit");
 }
 
 #[test]

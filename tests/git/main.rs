@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod ci;
 mod files;
 mod history;
 mod hooks;

@@ -50,42 +50,15 @@ impl Server {
 
     /// Serves HTTPS, and gives the certificate to trust.
     pub fn with_tls(repo: &Repo) -> (Self, PathBuf) {
-        checked(&mut repo.program(
-            "openssl",
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test \
-             -addext subjectAltName=IP:127.0.0.1 -keyout ../key.pem -out ../ca.pem",
-        ));
-        let authority = repo.home().join("ca.pem");
-        let chain = vec![CertificateDer::from_pem_file(&authority).unwrap()];
-        let key = PrivateKeyDer::from_pem_file(repo.home().join("key.pem")).unwrap();
-        #[allow(deprecated, reason = "ring is the one provider that we build")]
-        let ring = rustls::crypto::ring::default_provider().into();
-        let config = rustls::ServerConfig::builder_with_provider(ring);
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let config = config.with_single_cert(chain, key).unwrap();
-        (Self::start(repo.home(), Some(config.into())), authority)
+        let (config, authority) = tls(repo, "git");
+        (Self::start(repo.home(), Some(config)), authority)
     }
 
     fn start(root: &Path, tls: Option<Arc<rustls::ServerConfig>>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let scheme = if tls.is_some() { "https" } else { "http" };
-        let port = listener.local_addr().unwrap().port();
-        let server = Self { port, scheme, state: Arc::default() };
-        let (root, state) = (root.to_owned(), server.state.clone());
-        let serve = move |socket: TcpStream| match &tls {
-            None => answer(socket, &root, &state),
-            Some(config) => {
-                let session = rustls::ServerConnection::new(config.clone()).unwrap();
-                answer(rustls::StreamOwned::new(session, socket), &root, &state)
-            }
-        };
-        std::thread::spawn(move || {
-            for socket in listener.incoming().flatten() {
-                let serve = serve.clone();
-                std::thread::spawn(move || serve(socket));
-            }
-        });
-        server
+        let (root, state) = (root.to_owned(), Arc::<Mutex<State>>::default());
+        let shared = state.clone();
+        Self { port: listen(tls, move |stream| answer(stream, &root, &shared)), scheme, state }
     }
 
     pub fn url(&self) -> String {
@@ -100,6 +73,50 @@ impl Server {
     pub fn served(&self) -> Vec<(String, usize)> {
         std::mem::take(&mut self.state.lock().unwrap().served)
     }
+}
+
+/// A server's settings with a new certificate, and the file of that certificate.
+pub fn tls(repo: &Repo, name: &str) -> (Arc<rustls::ServerConfig>, PathBuf) {
+    let line = format!(
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name} \
+         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE \
+         -keyout ../{name}.key -out ../{name}.pem"
+    );
+    checked(&mut repo.program("openssl", &line));
+    let authority = repo.home().join(format!("{name}.pem"));
+    let chain = vec![CertificateDer::from_pem_file(&authority).unwrap()];
+    let key = PrivateKeyDer::from_pem_file(authority.with_extension("key")).unwrap();
+    #[allow(deprecated, reason = "ring is the one provider that we build")]
+    let ring = rustls::crypto::ring::default_provider().into();
+    let config = rustls::ServerConfig::builder_with_provider(ring);
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    (config.with_single_cert(chain, key).unwrap().into(), authority)
+}
+
+pub trait Stream: Read + Write {}
+impl<T: Read + Write> Stream for T {}
+
+/// Serves each connection to a new loopback port on a thread of its own, and gives the port.
+pub fn listen(
+    tls: Option<Arc<rustls::ServerConfig>>,
+    answer: impl Fn(&mut dyn Stream) -> io::Result<()> + Clone + Send + 'static,
+) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let serve = move |mut socket: TcpStream| match &tls {
+        None => answer(&mut socket),
+        Some(config) => {
+            let session = rustls::ServerConnection::new(config.clone()).unwrap();
+            answer(&mut rustls::StreamOwned::new(session, socket))
+        }
+    };
+    std::thread::spawn(move || {
+        for socket in listener.incoming().flatten() {
+            let serve = serve.clone();
+            std::thread::spawn(move || serve(socket));
+        }
+    });
+    port
 }
 
 pub struct Request {

@@ -18,7 +18,11 @@ fn a_dirty_tree_or_a_set_value_holds_its_disruptions_only() {
     let lab = running("none", "dev", CLUSTER);
     lab.rayform("sync --set image=ray:v2").exits(1).says("--set is not in git").wrote(&[]);
     lab.add("dev", "image: ray:v2").define("new", CLUSTER);
-    lab.rayform("sync").exits(1).says("uncommitted changes").wrote(&["create rayclusters/new"]);
+    lab.rayform("sync")
+        .exits(1)
+        .says("uncommitted changes")
+        .says("commit your changes, or")
+        .wrote(&["create rayclusters/new"]);
     lab.push().success().says("1 restarted");
 }
 

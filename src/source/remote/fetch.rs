@@ -6,8 +6,8 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use git2::{
-    AutotagOption, CertificateCheckStatus, ErrorClass, ErrorCode, FetchOptions, Oid, ProxyOptions,
-    RemoteCallbacks, RemoteRedirect, Repository,
+    AutotagOption, CertificateCheckStatus, ErrorClass, ErrorCode, FetchOptions, ObjectFormat, Oid,
+    ProxyOptions, RemoteCallbacks, RemoteRedirect, Repository,
 };
 
 use super::access::{self, Credentials};
@@ -15,11 +15,14 @@ use super::{Address, known_hosts};
 use crate::error::{Error, Result};
 use crate::source::git::{Git, plain};
 
+#[derive(Clone)]
 pub struct Fetch {
     pub address: Address,
     pub headers: Vec<String>,
-    /// The full names of the references to download. Those that do not exist are passed over.
+    /// Hashes, or the full names of references. Names that do not exist are passed over.
     pub references: Vec<String>,
+    /// How many commits to go back. With 0, as far as the repository lacks them.
+    pub depth: i32,
     pub limit: Duration,
 }
 
@@ -34,23 +37,37 @@ pub struct Advertised {
 
 pub struct Failure {
     pub error: Error,
-    /// Whether the server was not at fault as far as is known, so a new cache may do better.
-    pub maybe_local: bool,
+    pub fault: Fault,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// Or the way to it.
+    Server,
+    /// As far as is known, so a new cache may do better.
+    Cache,
+    /// The server uses this hash, and the cache another.
+    Format(ObjectFormat),
 }
 
 impl Fetch {
     /// libgit2's time-outs end a silence and its callbacks a slow download, but nothing ends a
     /// name lookup, a credential helper or a trickle of references. So a thread does the talking.
-    pub fn run(self, cache: &Arc<Git>) -> Result<Advertised, Failure> {
-        let (limit, cache) = (self.limit, cache.clone());
+    pub fn run(&self, cache: &Arc<Git>) -> Result<Advertised, Failure> {
+        let (fetch, cache) = (self.clone(), cache.clone());
         let (sender, outcome) = mpsc::channel();
-        std::thread::spawn(move || sender.send(self.talk(&cache)));
-        outcome.recv_timeout(limit).unwrap_or_else(|_| Err(theirs(too_slow(limit))))
+        std::thread::spawn(move || {
+            let talked = fetch.talk(&cache);
+            // Once the caller has its answer, the program may end before this thread does.
+            drop(cache);
+            sender.send(talked)
+        });
+        outcome.recv_timeout(self.limit).unwrap_or_else(|_| Err(theirs(too_slow(self.limit))))
     }
 
     fn talk(&self, cache: &Git) -> Result<Advertised, Failure> {
         let deadline = Instant::now() + self.limit;
-        let ours = |error| Failure { error: plain(error), maybe_local: true };
+        let ours = |error| Failure { error: plain(error), fault: Fault::Cache };
         access::trust_authority().map_err(theirs)?;
         // A handle of its own, so that readers of the cache never wait for the network.
         let path = cache.with(|repository| Ok(repository.path().to_owned())).map_err(theirs)?;
@@ -66,8 +83,12 @@ impl Fetch {
         let mut options = self.options(&address, deadline, &refusal).map_err(theirs)?;
         let specs: Vec<_> = self.references.iter().map(|name| format!("+{name}:{name}")).collect();
         if let Err(error) = remote.download(&specs, Some(&mut options)) {
-            let maybe_local = remote.list().is_ok() && error.code() != ErrorCode::Timeout;
-            return Err(Failure { error: refusal.take().unwrap_or(explain(error)), maybe_local });
+            let fault = match remote.list().and_then(|_| remote.object_format()) {
+                Ok(format) if format != repository.object_format() => Fault::Format(format),
+                Ok(_) if error.code() != ErrorCode::Timeout => Fault::Cache,
+                _ => Fault::Server,
+            };
+            return Err(Failure { error: refusal.take().unwrap_or(explain(error)), fault });
         }
         if Instant::now() > deadline {
             return Err(theirs(too_slow(self.limit)));
@@ -87,6 +108,11 @@ impl Fetch {
             if repository.refname_to_id(name).ok() != Some(tip) {
                 repository.reference(name, tip, true, "fetch").map_err(ours)?;
             }
+        }
+        if let Some(default) = advertised.default.as_ref().filter(|name| self.wants(name))
+            && !repository.head().is_ok_and(|head| head.name_bytes() == default.as_bytes())
+        {
+            repository.set_head(default).map_err(ours)?;
         }
         Ok(advertised)
     }
@@ -130,7 +156,7 @@ impl Fetch {
         let mut options = FetchOptions::new();
         options.remote_callbacks(callbacks).proxy_options(proxy).download_tags(AutotagOption::None);
         // Credentials would follow a redirect to another host.
-        options.follow_redirects(RemoteRedirect::None);
+        options.follow_redirects(RemoteRedirect::None).depth(self.depth);
         let headers: Vec<_> = self.headers.iter().map(String::as_str).collect();
         options.custom_headers(&headers).map_err(plain)?;
         Ok(options)
@@ -138,7 +164,7 @@ impl Fetch {
 }
 
 fn theirs(error: Error) -> Failure {
-    Failure { error, maybe_local: false }
+    Failure { error, fault: Fault::Server }
 }
 
 fn too_slow(limit: Duration) -> Error {

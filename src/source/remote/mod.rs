@@ -1,19 +1,21 @@
 //! Remote repositories. One on this machine is read in place; any other is fetched into a
-//! temporary cache, which is replaced whenever it is in doubt.
+//! temporary cache.
 
 mod access;
 mod address;
+mod cache;
 mod fetch;
 mod known_hosts;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use git2::{Oid, Repository};
 
 pub use self::access::authority;
 pub use self::address::Address;
+use self::cache::Cache;
 use self::fetch::{Advertised, Fetch};
 use super::Source;
 use super::files::normal;
@@ -21,10 +23,13 @@ use super::git::{Git, lock};
 use super::history::History;
 use super::open::no_revision;
 use crate::error::{Error, Result};
+use crate::json::Digest;
 use crate::source::secret::variable;
 
-/// Each download adds a pack, and each pack slows every lookup a little.
-const MAX_PACKS: usize = 100;
+const TIMEOUT: &str = "RAYFORM_GIT_TIMEOUT";
+const SILENCE: Duration = Duration::from_secs(20);
+/// How many commits to add to a shallow clone, to cover a usual push.
+pub const USUAL_DEPTH: i32 = 50;
 
 /// Clones share one cache.
 #[derive(Clone)]
@@ -34,30 +39,22 @@ pub struct Remote {
     /// Whether its branch is deployed for good, as by a daemon, rather than read just this once.
     pub(super) is_followed: bool,
     cache: Arc<Mutex<Cache>>,
-}
-
-#[derive(Default)]
-struct Cache {
-    git: Option<Arc<Git>>,
-    packs: usize,
-    default_branch: Option<String>,
+    default_branch: Arc<OnceLock<String>>,
 }
 
 /// How long a fetch may take.
-fn limit() -> Duration {
-    let seconds = variable("RAYFORM_GIT_TIMEOUT").and_then(|text| seconds(&text));
-    Duration::from_secs(seconds.unwrap_or(300).into())
-}
-
-/// Of `600`, `600s` or `10m`.
-fn seconds(text: &str) -> Option<u32> {
-    let spelled = || text.parse::<jiff::SignedDuration>().ok()?.as_secs().try_into().ok();
-    text.parse().ok().or_else(spelled).filter(|seconds| *seconds > 0)
+fn limit() -> Result<Duration> {
+    let Some(text) = variable(TIMEOUT) else { return Ok(Duration::from_secs(300)) };
+    let limit = crate::duration::parse(&text).ok().filter(|limit| !limit.is_zero());
+    limit.ok_or_else(|| {
+        Error::new(format!("{TIMEOUT} is `{text}`, which is no time limit"))
+            .hint("write it like 90s or 10m")
+    })
 }
 
 /// How long a server may say nothing.
 pub fn silence() -> Duration {
-    limit().min(Duration::from_secs(20))
+    limit().unwrap_or(SILENCE).min(SILENCE)
 }
 
 impl Remote {
@@ -70,7 +67,15 @@ impl Remote {
     }
 
     fn at(address: Address) -> Self {
-        Self { address, headers: Vec::new(), is_followed: false, cache: Arc::default() }
+        let (headers, cache, default_branch) = Default::default();
+        Self { address, headers, is_followed: false, cache, default_branch }
+    }
+
+    /// Keeps the cache of these branches or tags for the next process, and takes up the last one's.
+    #[must_use]
+    pub fn kept(self, names: &[&str]) -> Self {
+        let label = names.iter().fold(Digest::of(self.address.to_string()), |all, it| all.and(it));
+        Self { cache: Arc::new(Cache::resume(label.to_string()).into()), ..self }
     }
 
     /// The remote that a clone follows, with the headers by which CI jobs authenticate to it.
@@ -108,6 +113,37 @@ impl Remote {
         found.map(|(tip, name)| Source::of(tip.ok_or_else(|| self.lacks(name))?, name)).collect()
     }
 
+    /// What [`Self::fetch`] gave last, or would have but for up to `reach` commits that have no
+    /// rayform.yaml. The remote is not asked.
+    pub fn recall(&self, names: &[&str], folder: &str, reach: usize) -> Option<Vec<Source>> {
+        let followed = Self { is_followed: true, ..self.clone() };
+        let (git, folder) = (lock(&self.cache).git.clone()?, normal(folder).ok()?);
+        let recall = |name: &&str| {
+            let tip = followed.history(&git, git.resolve(name)?, &folder);
+            tip.ancestry()
+                .take(reach)
+                .find_map(|head| Source::of(History { head, ..tip.clone() }, name).ok())
+        };
+        names.iter().map(recall).collect()
+    }
+
+    /// A repository with what a clone of this remote has, and the history of `commit` too.
+    /// `depth` bounds that for a shallow clone.
+    pub(super) fn extend(&self, clone: &History, commit: Oid, depth: i32) -> Result<Arc<Git>> {
+        let commit = commit.to_string();
+        if let Some(path) = self.address.folder() {
+            let git = Git::open(path)?;
+            git.commit(&commit).ok_or_else(|| no_revision(&commit))?;
+            return Ok(git.into());
+        }
+        let git = Arc::new(Git::extending(&clone.git, clone.head)?);
+        let depth = if git.is_shallow() { depth } else { 0 };
+        let fetch = Fetch { depth, ..self.request(vec![commit])? };
+        fetch.run(&git).map_err(|failure| self.failed(failure.error))?;
+        git.reload()?;
+        Ok(git)
+    }
+
     /// Any revision, such as a commit's hash or `main~1`.
     pub fn revision(&self, rev: &str, folder: &str) -> Result<Source> {
         let is_name = git2::Reference::is_valid_name(&format!("refs/heads/{rev}"));
@@ -138,14 +174,7 @@ impl Remote {
     pub(super) fn search(&self, rev: &str, folder: &str) -> Result<History> {
         let git = match self.address.folder() {
             Some(path) => Arc::new(Git::open(path)?),
-            None => {
-                let (git, advertised) =
-                    self.download(vec!["refs/heads/*".into(), "refs/tags/*".into()])?;
-                if let Some(default) = advertised.default {
-                    git.with(|repository| repository.set_head(&default))?;
-                }
-                git
-            }
+            None => self.download(vec!["refs/heads/*".into(), "refs/tags/*".into()])?.0,
         };
         let found = git.resolve(rev).ok_or_else(|| no_revision(rev))?;
         Ok(self.history(&git, found, &normal(folder)?))
@@ -162,8 +191,8 @@ impl Remote {
 
     /// Asked once: a daemon should not change branches because a forge's setting did, or because
     /// someone checked out another one in a local remote.
-    fn default_branch(&self) -> Result<String> {
-        if let Some(known) = &lock(&self.cache).default_branch {
+    pub fn default_branch(&self) -> Result<String> {
+        if let Some(known) = self.default_branch.get() {
             return Ok(known.clone());
         }
         let default = match self.address.folder() {
@@ -174,36 +203,22 @@ impl Remote {
             Error::new(format!("{} has no commit on its default branch", self.address))
                 .hint("name a branch, with --rev or --branch")
         })?;
-        Ok(lock(&self.cache).default_branch.insert(default).clone())
+        Ok(self.default_branch.get_or_init(|| default).clone())
     }
 
     fn advertised(&self) -> Result<Advertised> {
-        let nothing = self.request(vec!["refs/rayform/nothing".into()], silence());
-        nothing.run(&Arc::new(Git::cache()?)).map_err(|failure| self.failed(failure.error))
+        let nothing = self.request(vec!["refs/rayform/nothing".into()])?;
+        let asked = cache::afresh(&Fetch { limit: silence(), ..nothing });
+        Ok(asked.map_err(|error| self.failed(error))?.1)
     }
 
     fn download(&self, references: Vec<String>) -> Result<(Arc<Git>, Advertised)> {
-        let mut cache = lock(&self.cache);
-        let fetch = |git: &Arc<Git>| self.request(references.clone(), limit()).run(git);
-        if let Some(git) = cache.git.clone().filter(|git| !git.is_damaged()) {
-            match fetch(&git) {
-                // A worn cache is replaced at a quiet moment, not while a push waits.
-                Ok(advertised) if advertised.downloaded || cache.packs < MAX_PACKS => {
-                    cache.packs += usize::from(advertised.downloaded);
-                    return Ok((git, advertised));
-                }
-                Err(failure) if !failure.maybe_local => return Err(self.failed(failure.error)),
-                _ => {}
-            }
-        }
-        let git = Arc::new(Git::cache()?);
-        let advertised = fetch(&git).map_err(|failure| self.failed(failure.error))?;
-        (cache.git, cache.packs) = (Some(git.clone()), 1);
-        Ok((git, advertised))
+        lock(&self.cache).download(&self.request(references)?).map_err(|error| self.failed(error))
     }
 
-    fn request(&self, references: Vec<String>, limit: Duration) -> Fetch {
-        Fetch { address: self.address.clone(), headers: self.headers.clone(), references, limit }
+    fn request(&self, references: Vec<String>) -> Result<Fetch> {
+        let (address, headers) = (self.address.clone(), self.headers.clone());
+        Ok(Fetch { address, headers, references, depth: 0, limit: limit()? })
     }
 
     fn history(&self, git: &Arc<Git>, tip: (Oid, Option<String>), folder: &str) -> History {
@@ -233,12 +248,4 @@ fn meanings(name: &str) -> Vec<String> {
         return vec![name.into()];
     }
     vec![format!("refs/heads/{name}"), format!("refs/tags/{name}")]
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_time_limit_may_have_a_unit() {
-        assert_eq!(["600", "600s", "10m"].map(super::seconds), [Some(600); 3]);
-    }
 }

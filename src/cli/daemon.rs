@@ -1,13 +1,14 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Exit;
 use crate::cluster::Connection;
 use crate::daemon::announce::{Forge, Kind};
-use crate::daemon::{self, Feed, Settings, Tracking, log};
+use crate::daemon::{self, Feed, Settings, log};
 use crate::error::{Context, Error, Result};
-use crate::source::{self, Guards, Remote};
+use crate::source::{self, Guards};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -58,7 +59,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     source::start_git();
-    let feed = args.feed()?;
+    let feed = Arc::new(args.feed()?);
     let forge = |kind| Forge::new(kind, feed.address().as_ref(), args.forge_api.as_ref());
     let forge = args.commit_status.map(forge).transpose()?;
     let Args { environments, interval, listen, connection, own_context, .. } = args;
@@ -72,7 +73,7 @@ pub fn run(args: Args) -> Result<Exit> {
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let runtime = runtime.context(|| "cannot start threads")?;
     let outcome = runtime.block_on(daemon::run(settings));
-    // Long enough to drop the git cache, and not to wait for a fetch that has stalled.
+    // Long enough to drop temporary folders, and not to wait for a fetch that has stalled.
     runtime.shutdown_timeout(Duration::from_secs(1));
     outcome.map(|()| Exit::Fine)
 }
@@ -85,18 +86,13 @@ impl Args {
             }
             return Feed::folder(self.directory.as_deref().unwrap_or(Path::new(".")));
         };
-        self.guards.load_signers()?;
-        Ok(Feed::Remote(Box::new(Tracking {
-            remote: Remote::new(url)?,
-            branch: self.branch.as_deref().unwrap_or("HEAD").into(),
-            folder: self.directory.clone().unwrap_or_default().to_string_lossy().into_owned(),
-            guards: self.guards.clone(),
-        })))
+        let folder = self.directory.clone().unwrap_or_default();
+        Feed::remote(url, self.branch.as_deref().unwrap_or("HEAD"), &folder, self.guards.clone())
     }
 }
 
-pub fn interval(text: &str) -> Result<Duration, String> {
-    let span = text.parse::<jiff::SignedDuration>().ok().and_then(|span| span.try_into().ok());
+fn interval(text: &str) -> Result<Duration, String> {
+    let span = crate::duration::parse(text).ok();
     let allowed = Duration::from_millis(100)..=Duration::from_secs(24 * 3600);
     span.filter(|span| allowed.contains(span))
         .ok_or_else(|| "write a time from 100ms to 24h, such as 60s or 5m".into())

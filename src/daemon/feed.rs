@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::json::Digest;
 use crate::project::Project;
 use crate::source::{Address, Guards, MARKER, Remote, Revision, Signers, Source};
@@ -18,11 +18,11 @@ pub enum Feed {
 
 /// What to follow in a remote.
 pub struct Tracking {
-    pub remote: Remote,
+    remote: Remote,
     /// A branch or tag.
-    pub branch: String,
-    pub folder: String,
-    pub guards: Guards,
+    branch: String,
+    folder: String,
+    guards: Guards,
 }
 
 /// The repository as it stood at one fetch.
@@ -31,6 +31,8 @@ pub struct Delivery {
     pub revision: Revision,
     /// Equal for equal commits. A folder has none, since anything in it may have changed.
     pub mark: Option<Digest>,
+    /// Set if this is only what the cache remembers, to why there is nothing better.
+    pub outage: Option<Error>,
     /// Not checked for signatures yet, and neither is `policy`.
     tip: Source,
     policy: Option<Source>,
@@ -38,6 +40,13 @@ pub struct Delivery {
 }
 
 impl Feed {
+    pub fn remote(url: &str, branch: &str, folder: &Path, guards: Guards) -> Result<Self> {
+        guards.load_signers()?;
+        let remote = Remote::new(url)?.kept(&followed(branch, &guards));
+        let (branch, folder) = (branch.into(), folder.to_string_lossy().into_owned());
+        Ok(Self::Remote(Box::new(Tracking { remote, branch, folder, guards })))
+    }
+
     /// The rayform repository at or above `dir`.
     pub fn folder(dir: &Path) -> Result<Self> {
         // `dir` may be a symlink that a tool such as git-sync moves to each new checkout.
@@ -60,31 +69,62 @@ impl Feed {
         }
     }
 
+    /// The short name of the branch or tag that is followed.
+    pub fn branch(&self) -> Option<String> {
+        let Self::Remote(tracking) = self else { return None };
+        let name = match &*tracking.branch {
+            "HEAD" => tracking.remote.default_branch().ok()?,
+            name => name.into(),
+        };
+        Some(name.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/").into())
+    }
+
     pub fn fetch(&self) -> Result<Delivery> {
         let Tracking { remote, branch, folder, guards } = match self {
             Self::Remote(tracking) => &**tracking,
             Self::Folder(root) => {
-                let tip = Source::open_root(root)?;
-                let revision = tip.revision()?;
-                return Ok(Delivery { revision, mark: None, tip, policy: None, signers: None });
+                return Delivery::of(vec![Source::open_root(root)?], &Guards::default());
             }
         };
-        let signers = guards.load_signers()?;
-        let names: Vec<_> = [&**branch].into_iter().chain(guards.policy_ref.as_deref()).collect();
-        let mut tips = remote.fetch(&names, folder)?;
+        let tips = remote.fetch(&followed(branch, guards), folder)?;
         let mut mark = Digest::default();
         for tip in &tips {
             mark = mark.and(tip.revision()?.commit.unwrap_or_default());
         }
-        let (tip, policy) = (tips.remove(0), tips.pop());
-        Ok(Delivery { revision: tip.revision()?, mark: Some(mark), tip, policy, signers })
+        Ok(Delivery { mark: Some(mark), ..Delivery::of(tips, guards)? })
+    }
+
+    /// What the cache holds, for a daemon that has not been able to fetch since it started.
+    pub fn recall(&self, outage: &Error) -> Option<Delivery> {
+        let Self::Remote(tracking) = self else { return None };
+        let Tracking { remote, branch, folder, guards } = &**tracking;
+        let recalled =
+            Delivery::of(remote.recall(&followed(branch, guards), folder, ANCESTORS)?, guards);
+        // Nothing is known of the tip, so nothing is said of it.
+        let (revision, outage) = (Revision::default(), Some(outage.clone()));
+        Some(Delivery { revision, outage, ..recalled.ok()? })
     }
 }
 
+/// The deployed branch, and then the policy's.
+fn followed<'a>(branch: &'a str, guards: &'a Guards) -> Vec<&'a str> {
+    [branch].into_iter().chain(guards.policy_ref.as_deref()).collect()
+}
+
 impl Delivery {
-    /// The files to deploy. A folder is opened afresh.
+    fn of(mut tips: Vec<Source>, guards: &Guards) -> Result<Self> {
+        let (tip, policy, signers) = (tips.remove(0), tips.pop(), guards.load_signers()?);
+        Ok(Self { revision: tip.revision()?, mark: None, outage: None, tip, policy, signers })
+    }
+
+    /// The files to deploy. A folder is opened afresh. A remembered tip is never deployed,
+    /// since it may have been taken back; only a commit that a cluster has recorded is.
     pub fn source(&self) -> Result<Source> {
-        self.guarded(self.tip.root().map_or_else(|| Ok(self.tip.clone()), Source::open_root)?)
+        match (&self.outage, self.tip.root()) {
+            (Some(outage), _) => Err(outage.clone()),
+            (None, Some(root)) => self.guarded(Source::open_root(root)?),
+            (None, None) => self.guarded(self.tip.clone()),
+        }
     }
 
     /// The files of an earlier commit, to deploy.

@@ -24,12 +24,15 @@ pub struct Intake {
     pub refusal: Vec<Error>,
     /// When a folder that may be half written is to be read again.
     pub settles_at: Option<Instant>,
+    /// Whether the refusal is a lost remote, which the supervisor reports once for all.
+    is_outage: bool,
     cache: Cache,
 }
 
 impl Intake {
     /// This blocks.
     pub fn take(&mut self, delivery: &Delivery, environment: &str) {
+        self.is_outage = delivery.outage.is_some();
         let source = delivery.source().map_err(Broken::from);
         let taken = source.and_then(|source| self.enforce(source, environment));
         self.refusal = taken.err().map(|Broken(found)| errors(&found)).unwrap_or_default();
@@ -66,7 +69,9 @@ impl Intake {
     /// What is wrong with the files: all of the latest delivery, or else single workloads.
     pub fn errors(&self) -> Vec<Error> {
         match &self.in_force {
-            Some(request) if self.refusal.is_empty() => errors(&request.desired.diagnostics),
+            Some(request) if self.refusal.is_empty() || self.is_outage => {
+                errors(&request.desired.diagnostics)
+            }
             _ => self.refusal.clone(),
         }
     }

@@ -29,12 +29,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
 
 use self::announce::{Announcer, Forge};
 use self::feed::Delivery;
-pub use self::feed::{Feed, Tracking};
+pub use self::feed::Feed;
 use self::metrics::Metrics;
 pub use self::overview::{Overview, Status};
 use self::replica::Load;
@@ -43,13 +42,14 @@ use self::webhook::Webhooks;
 use crate::cluster::{Cluster, Connection};
 use crate::desired::Target;
 use crate::error::{Context, Error, Result};
+use crate::signals::Signals;
 use crate::source::secret;
 
 /// How long the passes in flight get to finish after a signal. A write may take 40 seconds.
 pub const GRACE: Duration = Duration::from_secs(50);
 
 pub struct Settings {
-    pub feed: Feed,
+    pub feed: Arc<Feed>,
     /// With none, all that the repository has.
     pub environments: Vec<String>,
     pub interval: Duration,
@@ -96,7 +96,7 @@ fn backoff(tries: u32) -> Duration {
 pub async fn run(settings: Settings) -> Result<()> {
     let Settings { feed, environments, interval, listen, connection, own_context, forge } =
         settings;
-    let mut signals = Signals::new().context(|| "cannot listen for signals")?;
+    let mut signals = Signals::listen()?;
     let takes_webhooks = secret::read(webhook::SECRET)?.is_some();
     let listener =
         TcpListener::bind(listen).await.context(|| format!("cannot listen on {listen}"))?;
@@ -137,20 +137,4 @@ fn routes(shared: &Shared, address: SocketAddr) -> Result<axum::Router> {
     let webhooks = Webhooks::new(shared.cue.clone(), shared.metrics.clone());
     let page = crate::web::routes(shared.overview.subscribe(), address)?;
     Ok(server::routes(shared.overview.subscribe(), shared.metrics.clone(), webhooks).merge(page))
-}
-
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
-    }
-
-    async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    }
 }

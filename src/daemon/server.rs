@@ -25,11 +25,14 @@ pub fn routes(
     metrics: Arc<Metrics>,
     webhooks: Arc<Webhooks>,
 ) -> Router {
-    let fetched = overview.clone();
+    let current = overview.clone();
     // A failing environment leaves the daemon ready: the fix for it arrives by webhook.
-    let ready = async move || match &fetched.borrow().fetched {
-        Some(_) => (StatusCode::OK, "ok\n"),
-        None => (StatusCode::SERVICE_UNAVAILABLE, "the repository has not been read yet\n"),
+    let ready = async move || {
+        let Overview { fetched, environments, .. } = &*current.borrow();
+        match fetched.is_some() || !environments.is_empty() {
+            true => (StatusCode::OK, "ok\n"),
+            false => (StatusCode::SERVICE_UNAVAILABLE, "the repository has not been read yet\n"),
+        }
     };
     let scrape =
         async move || ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics.encode(&overview.borrow()));

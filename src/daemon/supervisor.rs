@@ -36,9 +36,9 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(shared: Arc<Shared>, feed: Feed, wanted: Vec<String>) -> Self {
+    pub fn new(shared: Arc<Shared>, feed: Arc<Feed>, wanted: Vec<String>) -> Self {
         let (watcher, running, tasks, failures, told) = Default::default();
-        Self { shared, feed: Arc::new(feed), wanted, watcher, running, tasks, failures, told }
+        Self { shared, feed, wanted, watcher, running, tasks, failures, told }
     }
 
     /// Never ends, and may be dropped at any point.
@@ -66,10 +66,23 @@ impl Supervisor {
         let (feed, started) = (self.feed.clone(), Instant::now());
         let fetched = spawn_blocking(move || feed.fetch()).await.context(|| "the fetch crashed")?;
         self.shared.metrics.fetch(started.elapsed(), fetched.is_ok());
-        let delivery = fetched?;
+        let delivery = fetched.inspect_err(|error| self.fall_back(error))?;
         let fetched = Some((Timestamp::now(), delivery.revision.clone()));
         self.shared.overview.send_modify(|overview| overview.fetched = fetched);
+        self.deliver(delivery)
+    }
 
+    /// After a start with the remote away, each environment looks for its commit in the cache.
+    fn fall_back(&mut self, outage: &Error) {
+        if self.shared.deliveries.borrow().is_none()
+            && let Some(delivery) = block_in_place(|| self.feed.recall(outage))
+        {
+            // The outage is the error to report.
+            let _ = self.deliver(delivery);
+        }
+    }
+
+    fn deliver(&mut self, delivery: Delivery) -> Result<()> {
         let earlier = self.shared.deliveries.borrow().as_ref().and_then(|it| it.mark);
         let is_new = delivery.mark.is_none() || delivery.mark != earlier;
         if is_new && delivery.mark.is_some() {

@@ -101,6 +101,8 @@ impl Repo {
 
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>, line: &str) -> Command {
         let mut command = isolated(program, &self.root, self.home());
+        // A daemon's cache outlasts it, and so must lie where the test removes it.
+        command.env("TMPDIR", self.home());
         command.args(shlex::split(line).expect("a quote is not closed"));
         command
     }

@@ -60,7 +60,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     source::start_git();
     let feed = Arc::new(args.feed()?);
-    let forge = |kind| Forge::new(kind, feed.address().as_ref(), args.forge_api.as_ref());
+    let forge = |kind| Forge::new(kind, feed.clone(), args.forge_api.as_ref());
     let forge = args.commit_status.map(forge).transpose()?;
     let Args { environments, interval, listen, connection, own_context, .. } = args;
     let settings =

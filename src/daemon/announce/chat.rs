@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Notice, Post, Standing, excerpt};
+use super::post::Post;
+use super::{Notice, Standing, excerpt};
 use crate::error::{Error, Result};
 use crate::source::secret;
 
@@ -24,9 +25,9 @@ pub fn is_news(before: Option<&Notice>, now: &Notice) -> bool {
     before.standing != now.standing || now.details.iter().any(|line| !before.details.contains(line))
 }
 
-/// `None` while there is no URL. A pod's Secret may be made after the pod has started.
-pub fn post(notice: &Notice) -> Result<Option<Post>> {
-    Ok(url()?.map(|url| Post { url, token: None, body: message(notice) }))
+/// The URL is read each time, since a pod's Secret may be made after the pod has started.
+pub fn tell(notice: &Notice) -> Result<()> {
+    url()?.map_or(Ok(()), |url| Post { url: &url, token: None, body: message(notice) }.send())
 }
 
 fn message(notice: &Notice) -> Value {

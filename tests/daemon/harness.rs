@@ -1,12 +1,12 @@
 //! A running daemon, and a server that records what it is sent.
 
-use std::net::TcpListener;
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use crate::server::{Request, Server, respond};
+use crate::server::{Request, Server, listen, respond};
 use crate::support::{Lab, Output, Running, wait_for, wait_until};
 
 pub const SECRET: &str = "marker-webhook-41d8";
@@ -51,7 +51,7 @@ impl Daemon {
 
     pub fn command(lab: &Lab, flags: &str) -> Command {
         let mut command = lab.command(&format!("daemon --listen 127.0.0.1:0 {flags}"));
-        command.env("RAYFORM_WEBHOOK_SECRET", SECRET).env("TMPDIR", lab.repo.home());
+        command.env("RAYFORM_WEBHOOK_SECRET", SECRET);
         command
     }
 
@@ -121,20 +121,27 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    /// Gives these statuses to the first requests, and 200 to the rest.
-    pub fn answering(statuses: &'static [&str]) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+    /// Gives these answers to the first requests, and 200 to the rest. A blank line ends a head.
+    pub fn answering(answers: &'static [&str]) -> Self {
+        Self::start(answers, None)
+    }
+
+    pub fn with_tls(config: Arc<rustls::ServerConfig>) -> Self {
+        Self::start(&[], Some(config))
+    }
+
+    fn start(answers: &'static [&str], tls: Option<Arc<rustls::ServerConfig>>) -> Self {
+        let scheme = if tls.is_some() { "https" } else { "http" };
         let received = Arc::<Mutex<Vec<Request>>>::default();
-        let record = received.clone();
-        std::thread::spawn(move || {
-            for (index, mut socket) in listener.incoming().flatten().enumerate() {
-                let Ok(request) = Request::read(&mut socket) else { continue };
-                record.lock().unwrap().push(request);
-                let _ = respond(&mut socket, statuses.get(index).unwrap_or(&"200 OK"), b"");
-            }
+        let (record, count) = (received.clone(), Arc::new(AtomicUsize::new(0)));
+        let port = listen(tls, move |mut stream| {
+            let request = Request::read(&mut stream)?;
+            record.lock().unwrap().push(request);
+            let answer = answers.get(count.fetch_add(1, Ordering::SeqCst)).unwrap_or(&"200 OK");
+            let (head, body) = answer.split_once("\n\n").unwrap_or((answer, ""));
+            respond(&mut stream, head, body.as_bytes())
         });
-        Self { url, received }
+        Self { url: format!("{scheme}://127.0.0.1:{port}"), received }
     }
 
     /// The next request: its path, its authorisation and its body.

@@ -50,9 +50,7 @@ fn the_printed_rights_and_flags_are_enough_in_every_mode() {
         let args = items(&container(&list)["args"]).iter();
         let mut command = lab.command("");
         command.args(args.map(|it| text(it).replace("0.0.0.0:8080", "127.0.0.1:0")));
-        let mut daemon = Daemon::start(
-            command.env("RAYFORM_WEBHOOK_SECRET", SECRET).env("TMPDIR", lab.repo.home()),
-        );
+        let mut daemon = Daemon::start(command.env("RAYFORM_WEBHOOK_SECRET", SECRET));
         daemon.says_of(&start, "in sync");
         let mark = lab.proxy.mark();
         exercise(&lab, &mut daemon, outer);
@@ -156,7 +154,7 @@ fn a_subfolder_and_the_signers_reach_the_daemon() {
     let here =
         |flag| text(flag).replace("0.0.0.0:8080", "127.0.0.1:0").replace(mounted, "../key.pub");
     let mut command = lab.command("");
-    command.args(items(&container(&list)["args"]).iter().map(here)).env("TMPDIR", repo.home());
+    command.args(items(&container(&list)["args"]).iter().map(here));
     let mut daemon = Daemon::start(&mut command);
     daemon.says_of(&repo.git("rev-parse HEAD"), "is not signed");
 }

@@ -5,10 +5,14 @@ pub mod server;
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod cache;
+mod clusters;
 mod folder;
 mod harness;
 mod install;
 mod operations;
+mod pod;
 mod push;
 mod replicas;
 mod resilience;
+mod statuses;

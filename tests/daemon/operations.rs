@@ -1,4 +1,4 @@
-//! Metrics, Events, notifications and commit statuses.
+//! Metrics, Events, notifications and secrets.
 
 use serde_json::json;
 
@@ -26,10 +26,16 @@ fn metrics_and_events_tell_what_happened() {
     daemon.measures("rayform_held_workloads", 1.0);
     daemon.measures(&format!(r#"rayform_revision{{environment="test",commit="{commit}"}}"#), 1.0);
     let uid = lab.ns.uid("RayCluster", "first");
+    let state = |name: &serde_json::Value| lab.ns.uid("ConfigMap", name.as_str().unwrap());
     wait_until("the Events", || {
         let events = lab.ns.list("Event");
         events.iter().any(|it| it["reason"] == "Created" && it["involvedObject"]["uid"] == *uid)
-            && events.iter().any(|it| it["reason"] == "Held" && it["type"] == "Warning")
+            && events.iter().any(|it| {
+                let about = &it["involvedObject"];
+                it["reason"] == "Held"
+                    && it["type"] == "Warning"
+                    && about["uid"] == state(&about["name"])
+            })
     });
 }
 
@@ -86,6 +92,8 @@ fn a_secret_that_is_made_after_the_start_takes_effect() {
     let mut command = Daemon::command(&lab, &format!("--repo {} --interval 1h", server.url()));
     let mut daemon = Daemon::start(command.env("RAYFORM_SECRETS_DIR", "../secrets"));
     daemon.says("RAYFORM_GIT_CA_FILE");
+    lab.repo.write("../secrets/RAYFORM_GIT_CA_FILE", "not yet");
+    daemon.says("cannot use the CA file");
     lab.repo.write("../secrets/new", std::fs::read(authority).unwrap());
     let secrets = lab.repo.home().join("secrets");
     std::fs::rename(secrets.join("new"), secrets.join("RAYFORM_GIT_CA_FILE")).unwrap();
@@ -98,40 +106,9 @@ fn a_secret_that_is_made_after_the_start_takes_effect() {
 }
 
 #[test]
-fn commits_get_a_status() {
-    for (forge, path, failure) in
-        [("github", "repos/repo", "failure"), ("gitlab", "projects/repo", "failed")]
-    {
-        let busy: &[&str] = if forge == "github" {
-            &["403 Forbidden\r\nRetry-After: 1"]
-        } else {
-            &["409 Conflict"]
-        };
-        let ((lab, server), api) = (served("none"), Receiver::answering(busy));
-        let flags =
-            format!("--repo {} --commit-status {forge} --forge-api {}/api/", server.url(), api.url);
-        lab.run(&mut Daemon::command(&lab, &flags)).exits(2).says("RAYFORM_FORGE_TOKEN");
-        let daemon = Daemon::start(Daemon::command(&lab, &flags).env("RAYFORM_FORGE_TOKEN", TOKEN));
-        let statuses = |commit| format!("/api/{path}/statuses/{commit}");
-        let success =
-            json!({"state": "success", "context": "rayform/test", "description": "in sync"});
-        let start = statuses(lab.repo.git("rev-parse HEAD"));
-        let expected = (start, format!("Bearer {TOKEN}"), success);
-        for _refused_and_repeated in 0..2 {
-            assert_eq!(api.next(), expected);
-        }
-
-        let bad = lab.repo.append("environments/test.yaml", "varz: {}").commit("Break");
-        daemon.webhook();
-        let (path, _, body) = api.next();
-        assert_eq!((path, &body["state"]), (statuses(bad), &json!(failure)));
-    }
-}
-
-#[test]
 fn no_secret_reaches_the_log_or_an_endpoint() {
     let (lab, server) = served("none");
-    let chat = Receiver::answering(&["404 Not Found"]);
+    let chat = Receiver::answering(&["404 Not Found\n\n{\"message\": \"no /marker-path\"}"]);
     let secret =
         "apiVersion: v1\nkind: Secret\nmetadata: {name: keys}\nstringData: {key: marker-value}\n";
     lab.repo.write("workloads/keys.yaml", secret).commit("Secret");

@@ -161,6 +161,21 @@ fn a_force_push_is_followed() {
 }
 
 #[test]
+fn a_tag_is_followed_when_it_moves() {
+    let (lab, server) = served("none");
+    lab.repo.git("tag -a release -m First");
+    let (first, second) = (lab.repo.git("rev-parse HEAD"), add(&lab, "second"));
+    let flags = format!("--repo {} --branch release --interval 1h", server.url());
+    let mut daemon = Daemon::start(&mut Daemon::command(&lab, &flags));
+    daemon.says_of(&first, "in sync");
+    assert_eq!(lab.ns.names("RayCluster"), ["first"]);
+    lab.repo.git("tag -fa release -m Second");
+    daemon.webhook();
+    daemon.says_of(&second, "in sync");
+    assert!(lab.ns.exists("RayCluster", "second"));
+}
+
+#[test]
 fn the_manager_that_multikueue_sets_is_respected() {
     const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
     let (lab, server) = served("kueue");

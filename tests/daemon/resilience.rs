@@ -67,33 +67,6 @@ fn a_lost_or_stalled_remote_is_survived() {
 }
 
 #[test]
-fn the_cache_heals_and_is_removed_at_the_end() {
-    let (lab, server) = served("none");
-    let mut daemon = Daemon::following(&lab, &server);
-    daemon.says("in sync");
-    let damage = [
-        ("removed", "rm -r ../rayform-git-*"),
-        ("emptied", "rm ../rayform-git-*/objects/pack/*"),
-        (
-            "garbled",
-            "for it in ../rayform-git-*/HEAD ../rayform-git-*/refs/heads/*; do echo x > $it; done",
-        ),
-        (
-            "unpacked",
-            "for it in ../rayform-git-*/objects/pack/*.idx; do rm $it; echo x > $it; done",
-        ),
-    ];
-    for (name, script) in damage {
-        checked(lab.repo.program("sh", "-c").arg(script));
-        let commit = add(&lab, name);
-        daemon.webhook();
-        daemon.says_of(&commit, "in sync");
-    }
-    daemon.running.stop().success();
-    assert_eq!(checked(&mut lab.repo.program("find", ".. -maxdepth 1 -name 'rayform-git-*'")), "");
-}
-
-#[test]
 fn each_environment_fails_alone_and_new_ones_are_picked_up() {
     let (lab, server) = served("none");
     let (stuck, later) = (Namespace::fresh(&lab.ns.api), Namespace::fresh(&lab.ns.api));
@@ -200,43 +173,4 @@ fn only_signed_commits_and_the_protected_policy_are_deployed() {
     repo.git("branch -f policy");
     daemon.webhook();
     appears(&lab, "RayCluster", "wide");
-}
-
-#[test]
-fn a_restart_after_a_crash_takes_over_at_once_and_clears_the_old_cache() {
-    let (lab, server) = served("none");
-    lab.repo.write("../rayform-git-notes/mine", "not a cache");
-    let caches = || {
-        let find = ".. -maxdepth 1 -name 'rayform-git-*' ! -name '*-notes' -printf '%m '";
-        checked(&mut lab.repo.program("find", find))
-    };
-    let mut daemon = Daemon::following(&lab, &server);
-    daemon.says("in sync");
-    lab.run(lab.command("render --repo").arg(server.url()).env("TMPDIR", lab.repo.home()))
-        .success();
-    assert_eq!(caches().trim(), "700");
-    daemon.running.kill();
-
-    let mut daemon = Daemon::following(&lab, &server);
-    daemon.says("in sync");
-    assert_eq!(caches().trim(), "700");
-    assert_eq!(lab.repo.read("../rayform-git-notes/mine"), "not a cache");
-    daemon.running.stop().success().never_says("standing by");
-}
-
-#[test]
-fn switching_the_current_context_moves_no_environment() {
-    let (lab, server) = served("none");
-    let mut daemon = Daemon::following(&lab, &server);
-    daemon.says("in sync");
-    let file = lab.proxy.kubeconfig();
-    let kubeconfig = std::fs::read_to_string(&file).unwrap();
-    let switched = kubeconfig.replace(r#""current-context":"test""#, r#""current-context":"prod""#);
-    assert_ne!(switched, kubeconfig);
-    std::fs::write(file, switched).unwrap();
-
-    let later = Namespace::fresh(&lab.ns.api);
-    lab.repo.write("environments/later.yaml", format!("namespace: {}", later.name)).commit("More");
-    daemon.webhook();
-    wait_until("the new environment", || later.exists("RayCluster", "first"));
 }

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::health::{Health, Phase};
 use crate::id::Id;
 use crate::plan::{Gate, Plan, Step, Wait, words};
+use crate::queue::{self, Verdict};
 use crate::reconcile::{Progress, Report, Stop};
 use crate::signals::Signals;
 
@@ -57,6 +58,7 @@ pub async fn sync(mut session: Session, waiting: &Waiting, format: Output) -> Re
             .sync(&session.request, &|progress| screen.progress(progress))
             .await?;
         session.request.intent.discharge();
+        screen.stuck(&queue::judge_sync(session.reconciler.cluster(), &report).await);
         done.append(&mut report.done);
         ended.append(&mut report.ended);
         let awaited = waiting.awaited(&report.plan);
@@ -140,6 +142,16 @@ impl Screen {
                     let _ = self.bar.suspend(|| output::styled(&plan_text::done(done)));
                 }
             }
+        }
+    }
+
+    /// Told at once, as `--wait` would wait for these in vain.
+    fn stuck(&self, stuck: &[(Vec<String>, Verdict)]) {
+        for (names, Verdict { message, hint, .. }) in stuck {
+            let each = if names.len() > 1 { ": each" } else { "" };
+            let hint = hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+            let warning = format!("{}{each} {message}{hint}", words::some_of(names));
+            self.bar.suspend(|| output::warning(&warning));
         }
     }
 

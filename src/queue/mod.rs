@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use self::capacity::Pool;
 pub use self::capacity::Use;
-pub use self::planned::judge_plan;
+pub use self::planned::{judge_plan, judge_sync};
 pub use self::read::read;
 pub use self::repository::judge_repository;
 pub use self::verdict::{Fit, Verdict};

@@ -1,12 +1,14 @@
-//! Judges the work that a plan would start.
+//! Judges the work that a plan would start, or that a sync has.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{GROUP, Verdict, read};
 use crate::admission::Admission;
 use crate::cluster::Cluster;
+use crate::health::Phase;
 use crate::id::Id;
 use crate::plan::{Action, Gate, Plan};
+use crate::reconcile::Report;
 
 /// Each workload is judged after those before it, against the queues as the plan leaves them.
 /// A plan that starts nothing reads nothing.
@@ -39,4 +41,30 @@ pub async fn judge_plan(cluster: &Cluster, plan: &Plan) -> BTreeMap<Id, Verdict>
         Some((workload.id.clone(), verdict?))
     });
     judged.collect()
+}
+
+/// What a sync has put into a queue that will not let it through, by name, with those of one
+/// verdict together. A sync that queued nothing reads nothing.
+pub async fn judge_sync(cluster: &Cluster, report: &Report) -> Vec<(Vec<String>, Verdict)> {
+    let touched: BTreeSet<_> = report.done.iter().map(|done| &done.id).collect();
+    let steps = touched.into_iter().filter_map(|id| report.plan.get(id));
+    let queued: Vec<_> = steps
+        .filter(|step| step.phase() == Phase::Queued)
+        .filter_map(|step| step.workload.as_ref().filter(|it| it.admission != Admission::Mcad))
+        .collect();
+    if queued.is_empty() {
+        return Vec::new();
+    }
+    let namespaces: BTreeSet<_> = queued.iter().map(|it| it.id.namespace.as_str()).collect();
+    let queues = read(cluster, namespaces).await;
+    let mut stuck = BTreeMap::new();
+    for workload in queued {
+        if let Some(verdict) =
+            queues.judge(&workload.manifest.parse()).filter(|it| it.fit.is_problem())
+        {
+            let (names, _) = stuck.entry(verdict.message.clone()).or_insert((Vec::new(), verdict));
+            names.push(workload.id.name.clone());
+        }
+    }
+    stuck.into_values().collect()
 }

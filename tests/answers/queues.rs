@@ -154,3 +154,19 @@ fn a_queue_is_read_once_for_all_that_wait_in_it() {
     let output = lab.rayform("why").says("c names the queue main");
     assert_eq!(format!("{:?}", output.requests).matches("/pendingworkloads").count(), 1);
 }
+
+#[test]
+fn a_sync_warns_of_work_that_its_queue_will_not_let_through() {
+    let lab = Lab::new("kueue");
+    write(&lab, &[("a", JOB), ("b", JOB)]);
+    lab.rayform("sync")
+        .success()
+        .says("warning: a, b: each names the queue main, which does not exist");
+    let again = lab.rayform("sync").success().never_says("warning");
+    assert!(!format!("{:?}", again.requests).contains("localqueues"));
+
+    add_queue(&lab.ns, "main", &lab.ns.name, 8);
+    write(&lab, &[("huge", &job(16)), ("small", &job(1))]);
+    let output = lab.rayform("sync").success().says("warning: huge needs 16 nvidia.com/gpu");
+    assert!(!output.stderr.contains("small"), "{output}");
+}

@@ -1,8 +1,11 @@
 //! What a change between two revisions would do, with no cluster to ask.
 
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use rayon::prelude::*;
 
 use super::{Action, Intent, Plan, Planner, Step};
 use crate::compare::{self, Ownership};
@@ -16,43 +19,45 @@ use crate::live::{Live, Observed, Scope, Want};
 /// runs, and every job has succeeded.
 pub fn forecast(before: &Desired, after: &Desired) -> Plan {
     let (mut observed, mut ledger) = (Observed::default(), Ledger::default());
-    for workload in &before.workloads {
-        let (live, record) = synced(
-            workload,
-            after.get(&workload.id).is_some_and(|it| it.content() == workload.content()),
-        );
-        let kind = if workload.admission.wraps() {
-            crate::admission::WRAPPER_KIND
-        } else {
-            &workload.id.kind
-        };
-        let scope = Scope::new(&workload.api_version, kind, &workload.id.namespace);
-        observed.entry(&scope).answer(&workload.id.name, Some(Arc::new(live)));
-        ledger.records.insert(workload.id.clone(), Arc::new(record));
+    let pretend = |workload: &Arc<Workload>| {
+        let is_unchanged =
+            after.get(&workload.id).is_some_and(|it| it.content() == workload.content());
+        let mut live = live(workload);
+        let record = record(workload, &live, is_unchanged);
+        // As in a real cluster, only what has changed is read in full.
+        live.detail.take_if(|_| is_unchanged);
+        (Arc::new(live), Arc::new(record))
+    };
+    let synced: Vec<_> = before.workloads.par_iter().map(pretend).collect();
+    for (workload, (live, record)) in before.workloads.iter().zip(synced) {
+        observed.entry(&scope(workload)).answer(&workload.id.name, Some(live));
+        ledger.records.insert(workload.id.clone(), record);
     }
     // The cluster is taken to serve whatever is asked of it.
     for workload in after.workloads.iter().filter(|workload| workload.admission.wraps()) {
-        let scope = Scope::new(
-            &workload.api_version,
-            crate::admission::WRAPPER_KIND,
-            &workload.id.namespace,
-        );
-        observed.entry(&scope).serve(Some(workload.api_version.clone()));
+        observed.entry(&scope(workload)).serve(Some(workload.api_version.clone()));
     }
     let mut after = after.clone();
     after.target.windows.clear();
+    let by_place = LazyCell::new(|| {
+        BTreeMap::from_iter(before.workloads.iter().map(|it| ((scope(it), it.id.name.clone()), it)))
+    });
+    let read =
+        |scope: &Scope, name: &str| by_place.get(&(scope.clone(), name.into())).map(|it| live(it));
     let mut plan =
-        plan_offline(&after, observed, &ledger, &Intent::default(), Timestamp::UNIX_EPOCH);
+        plan_offline(&after, observed, read, &ledger, &Intent::default(), Timestamp::UNIX_EPOCH);
     plan.steps.edit(Step::has_changes, |step| {
         step.changes.retain(|change| change.action != Action::Release);
     });
     plan
 }
 
-/// The plan for a cluster that holds what is in `observed` and nothing else.
+/// The plan for a cluster that holds what is in `observed` and nothing else. `read` gives an
+/// object in full.
 pub(super) fn plan_offline(
     desired: &Desired,
     mut observed: Observed,
+    read: impl Fn(&Scope, &str) -> Option<Live>,
     ledger: &Ledger,
     intent: &Intent,
     now: Timestamp,
@@ -62,13 +67,21 @@ pub(super) fn plan_offline(
             Ok(plan) => return plan,
             Err(wants) => wants.iter().for_each(|want| match want {
                 Want::List(scope) => _ = observed.entry(scope),
-                Want::Read(scope, name) => observed.entry(scope).answer(name, None),
+                Want::Read(scope, name) => {
+                    observed.entry(scope).answer(name, read(scope, name).map(Arc::new))
+                }
             }),
         }
     }
 }
 
-fn synced(workload: &Workload, is_unchanged: bool) -> (Live, Record) {
+fn scope(workload: &Workload) -> Scope {
+    let wraps = workload.admission.wraps();
+    let kind = if wraps { crate::admission::WRAPPER_KIND } else { &workload.id.kind };
+    Scope::new(&workload.api_version, kind, &workload.id.namespace)
+}
+
+fn live(workload: &Workload) -> Live {
     let Id { kind, namespace, name, .. } = &workload.id;
     let phase = match workload.id.ray_kind() {
         Some(_) if workload.id.is_job() => Phase::Succeeded,
@@ -76,13 +89,19 @@ fn synced(workload: &Workload, is_unchanged: bool) -> (Live, Record) {
         None => Phase::Applied,
     };
     let mut manifest = workload.manifest.parse();
-    let mut record = Record::new(workload);
-    record.claim(workload, "", None, Timestamp::UNIX_EPOCH);
-    record.ownership = Ownership::of(&compare::flatten(manifest.clone()));
     manifest["metadata"]["uid"] = format!("{kind}/{namespace}/{name}").into();
     crate::stamp::definition(&mut manifest, &workload.id, workload.digest);
     let mut live = Live::read(manifest);
     live.detail.iter_mut().for_each(|detail| detail.summary.health = Health::from(phase));
-    record.confirm(&live, is_unchanged.then_some(workload.digest));
-    (live, record)
+    live
+}
+
+fn record(workload: &Workload, live: &Live, is_unchanged: bool) -> Record {
+    let mut record = Record::new(workload);
+    record.claim(workload, "", None, Timestamp::UNIX_EPOCH);
+    if !is_unchanged {
+        record.ownership = Ownership::of(&compare::flatten(workload.manifest.parse()));
+    }
+    record.confirm(live, is_unchanged.then_some(workload.digest));
+    record
 }

@@ -119,7 +119,17 @@ mod tests {
         fn plan(&self, time: &str) -> (Timestamp, Plan) {
             let (now, intent) =
                 (time.parse().unwrap(), Intent { run_schedules: true, ..Intent::default() });
-            (now, plan_offline(&self.desired, Observed::default(), &self.ledger, &intent, now))
+            (
+                now,
+                plan_offline(
+                    &self.desired,
+                    Observed::default(),
+                    |_, _| None,
+                    &self.ledger,
+                    &intent,
+                    now,
+                ),
+            )
         }
     }
 

@@ -1,6 +1,6 @@
 //! What an environment asks of each queue, before and after.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -24,6 +24,14 @@ pub struct QueueDemand {
     pub queue: String,
     pub before: Demand,
     pub after: Demand,
+}
+
+impl Demand {
+    fn add(&mut self, other: Self) {
+        self.cpu += other.cpu;
+        self.memory += other.memory;
+        self.gpus += other.gpus;
+    }
 }
 
 impl QueueDemand {
@@ -53,21 +61,34 @@ pub fn compare(
     after: &[&Workload],
     home_namespace: &str,
 ) -> Vec<QueueDemand> {
-    let mut queues: BTreeMap<String, [Demand; 2]> = BTreeMap::new();
-    for (side, workloads) in [before, after].into_iter().enumerate() {
-        let ray_workloads =
+    fn demands(workloads: &[&Workload], home: &str) -> Vec<(String, Demand)> {
+        let active =
             workloads.par_iter().filter(|it| it.id.ray_kind().is_some() && !it.lifecycle.suspend);
-        let demands: Vec<_> =
-            ray_workloads.map(|workload| demand(workload, home_namespace)).collect();
-        for (queue, demand) in demands {
-            let sum = &mut queues.entry(queue).or_default()[side];
-            sum.cpu += demand.cpu;
-            sum.memory += demand.memory;
-            sum.gpus += demand.gpus;
+        active.map(|workload| demand(workload, home)).collect()
+    }
+    let state = |it: &&Workload| (it.digest, it.lifecycle.suspend);
+    let [old, new] = [before, after].map(|side| side.iter().map(state).collect::<HashSet<_>>());
+    let (common, gone): (Vec<_>, Vec<_>) =
+        before.iter().copied().partition(|it| new.contains(&state(it)));
+    let come: Vec<_> = after.iter().copied().filter(|it| !old.contains(&state(it))).collect();
+
+    let mut queues = BTreeMap::<String, [Demand; 2]>::new();
+    for (side, workloads) in [gone, come].iter().enumerate() {
+        for (queue, demand) in demands(workloads, home_namespace) {
+            queues.entry(queue).or_default()[side].add(demand);
         }
     }
-    let differing = queues.into_iter().filter(|(_, [before, after])| before != after);
-    differing.map(|(queue, [before, after])| QueueDemand { queue, before, after }).collect()
+    // Most edits move no figure, and then the rest need not be counted.
+    queues.retain(|_, [before, after]| before != after);
+    if !queues.is_empty() {
+        for (queue, demand) in demands(&common, home_namespace) {
+            queues.get_mut(&queue).into_iter().flatten().for_each(|sum| sum.add(demand));
+        }
+    }
+    queues
+        .into_iter()
+        .map(|(queue, [before, after])| QueueDemand { queue, before, after })
+        .collect()
 }
 
 fn demand(workload: &Workload, home_namespace: &str) -> (String, Demand) {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use super::output;
+use crate::desired::Desired;
 use crate::diagnostic::Diagnostic;
 use crate::error::Result;
 pub use crate::project::Selection;
@@ -66,6 +67,13 @@ impl Environment {
     }
 }
 
+/// `-e` for a command that is the same in every environment, so that scripts can always pass it.
+#[derive(Clone, Debug, clap::Args)]
+pub struct AnyEnvironment {
+    #[arg(short = 'e', long = "environment", alias = "env", hide = true)]
+    _environment: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Overrides {
     /// Set a variable or a workload key, as in vars.tag=1.10 or workers.gpu.replicas=2
@@ -92,6 +100,36 @@ impl Output {
     pub fn is_json(self) -> bool {
         self.format == Format::Json
     }
+}
+
+/// Refuses labels that select nothing, and tells of names that only other environments have.
+/// Those are not refused here, as the cluster may still hold them.
+pub fn vet_selection(
+    selection: &Selection,
+    project: &Project<'_>,
+    desired: &Desired,
+) -> Result<()> {
+    // What is invalid has no labels to go by.
+    if desired.has_errors() {
+        return Ok(());
+    }
+    let has = |desired: &Desired, name: &String| {
+        let selection = Selection::named([name]);
+        desired.workloads.iter().any(|workload| selection.matches(workload))
+    };
+    let missing: Vec<_> = selection.names.iter().filter(|name| !has(desired, name)).collect();
+    if missing.is_empty() {
+        return selection.require_labelled(desired.workloads.iter().map(|it| &**it));
+    }
+    let here = &desired.target.environment;
+    for other in project.environments().iter().filter(|other| *other != here) {
+        let Ok(rendered) = project.render(other, &[]) else { continue };
+        if let Some(name) = missing.iter().find(|name| has(&rendered, name)) {
+            output::warning(&format!("`{name}` is defined for {other}, and not for {here}"));
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// Shows problems on stderr.

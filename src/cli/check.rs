@@ -77,12 +77,15 @@ pub fn run(args: Args) -> Result<Exit> {
 fn check(project: &Project<'_>, args: &Args) -> Result<Report> {
     let environments = args.environment.choose_all(project)?;
     let mut report = Report::default();
-    let mut known = Vec::new();
+    let (mut known, mut candidates) = (Vec::new(), Vec::new());
     let batches = environments.chunks(ENVIRONMENTS_AT_ONCE);
     for rendered in batches.flat_map(|batch| project.render_each(batch, &args.overrides.sets)) {
         match rendered {
             Ok(mut desired) => {
                 desired.diagnostics.extend(queue::judge_repository(&desired));
+                if report.workloads == 0 && !args.selection.selectors.is_empty() {
+                    candidates.extend(desired.workloads.iter().cloned());
+                }
                 narrow(&mut desired, &args.selection);
                 let valid = desired.workloads.iter().filter(|it| !it.lifecycle.generated);
                 report.workloads += valid.count() + desired.invalid.len();
@@ -95,6 +98,7 @@ fn check(project: &Project<'_>, args: &Args) -> Result<Report> {
     }
     if !report.diagnostics.iter().any(Diagnostic::is_error) {
         args.selection.require_known(known.iter().map(|(id, matrix)| (id, matrix.as_deref())))?;
+        args.selection.require_labelled(candidates.iter().map(|it| &**it))?;
     }
     Ok(Report { environments, ..report })
 }

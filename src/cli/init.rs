@@ -14,6 +14,7 @@ use crate::project::matrix::slug;
 use crate::source::Memory;
 use crate::yaml;
 
+const SAMPLE: &str = "workloads/hello.yaml";
 const SCHEMAS: &str = ".rayform/schemas";
 
 const PROJECT: &str = r#"
@@ -74,7 +75,7 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     // Someone who has workloads already wants no example deployed beside them.
     if root.join("workloads").exists() {
-        files.remove("workloads/hello.yaml");
+        files.remove(SAMPLE);
     }
     if let Some(taken) = files.0.keys().rev().map(|path| root.join(path)).find(|path| path.exists())
     {
@@ -94,8 +95,14 @@ pub fn run(args: Args) -> Result<Exit> {
         output::note(&format!("created {name}"));
     }
     schema::write_all(&root.join(SCHEMAS))?;
+    output::note(&format!("created {SCHEMAS}/"));
     if args.output.is_json() {
         output::json(&json!({"project": project, "files": Vec::from_iter(files.0.keys())}))?;
+    }
+    if files.0.contains_key(SAMPLE) {
+        output::note(&format!(
+            "\n{SAMPLE} is a sample job that a sync will run: edit or delete it."
+        ));
     }
     output::note("\nNext: `rayform render` shows the manifests, and `rayform sync` applies them.");
     Ok(Exit::Fine)
@@ -120,7 +127,7 @@ impl Args {
                 format!("environments/{}.yaml", self.environment),
                 header("../", "environment") + &environment,
             )
-            .with("workloads/hello.yaml", header("../", "workload") + &workload)
+            .with(SAMPLE, header("../", "workload") + &workload)
     }
 }
 

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::args::{Environment, Overrides, Repository, Selection, print_diagnostics};
+use super::args::{
+    Environment, Overrides, Repository, Selection, print_diagnostics, vet_selection,
+};
 use super::{Exit, output};
 use crate::desired::{Desired, Workload};
-use crate::diagnostic::Diagnostic;
 use crate::error::{Context, Result};
 use crate::id::{ENVIRONMENT_LABEL, PROJECT_LABEL};
 use crate::project::Project;
@@ -46,9 +47,10 @@ pub fn run(args: Args) -> Result<Exit> {
     let project = Project::load(source.tree())?;
     let desired = project.render(args.environment.choose(&project)?, &args.overrides.sets)?;
     print_diagnostics(&desired.diagnostics);
-    if desired.diagnostics.iter().any(Diagnostic::is_error) {
+    if desired.has_errors() {
         return Ok(Exit::Failed);
     }
+    vet_selection(&args.selection, &project, &desired)?;
     let workloads = selected(&desired, &args.selection)?;
     match &args.out_dir {
         None => print(&workloads, args.format)?,
@@ -88,14 +90,15 @@ impl Format {
 
 /// In batches, so that the whole output is never in memory at once.
 fn print(workloads: &[&Workload], format: Format) -> Result<()> {
-    const BATCH: usize = 1024;
-    const TASK: usize = 32;
+    const BATCH: usize = 256;
+    const TASK: usize = 16;
     let (start, between, end) = match format {
         Format::Yaml => ("", "---\n", ""),
         Format::Json => ("{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n", ",\n", "\n]}\n"),
     };
     let write = |workloads: &[&Workload]| {
-        let mut text = String::new();
+        let json_bytes: usize = workloads.iter().map(|it| it.manifest.as_str().len()).sum();
+        let mut text = String::with_capacity(2 * json_bytes);
         for workload in workloads {
             text += between;
             format.write(&mut text, workload);

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::args::AnyEnvironment;
 use super::{Exit, output};
 use crate::error::{Context, Result};
 use crate::project::FileKind;
@@ -14,6 +15,8 @@ pub struct Args {
     /// Write all three schemas to this folder, as KIND.json
     #[arg(long, value_name = "DIR", conflicts_with = "kind")]
     out_dir: Option<PathBuf>,
+    #[command(flatten)]
+    _environment: AnyEnvironment,
     /// Taken as by other commands, though a schema is always JSON
     #[arg(short = 'o', long = "output", value_parser = ["json"], hide = true)]
     _format: Option<String>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::args::{Environment, Repository, Selection, print_diagnostics};
+use super::args::{Environment, Repository, Selection, print_diagnostics, vet_selection};
 use super::{Exit, output};
 use crate::cluster::Connection;
 use crate::desired::Target;
@@ -60,6 +60,7 @@ impl Deployment {
         let early = sets.is_empty().then(|| project.target(environment)).transpose()?.map(start);
         let desired = Arc::new(project.render(environment, sets)?);
         print_diagnostics(&desired.diagnostics);
+        vet_selection(&selection, &project, &desired)?;
         let preparing = early.unwrap_or_else(|| start(desired.target.clone()));
         // The source keeps git's answer, for which there may be a whole working tree to compare.
         let _ = source.revision();

@@ -1,7 +1,9 @@
 //! Narrowing a command to some workloads, by name or by label.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
+use super::problem::suggestion;
 use crate::desired::{Labels, Workload};
 use crate::error::{Error, Result};
 use crate::id::Id;
@@ -58,6 +60,28 @@ impl Selection {
         let hint = suggest(last.unwrap_or(name), candidates);
         Err(Error { message: format!("there is no workload `{name}`"), hint })
     }
+
+    /// Refuses a label selector that leaves none of `workloads`, as it is most likely a slip.
+    pub fn require_labelled<'a>(
+        &self,
+        workloads: impl IntoIterator<Item = &'a Workload>,
+    ) -> Result<()> {
+        let mut labels = BTreeSet::new();
+        for workload in workloads {
+            if self.matches(workload) {
+                return Ok(());
+            }
+            labels.extend(workload.labels.iter());
+        }
+        let mut wanted = self.selectors.iter().flat_map(|selector| &selector.0).peekable();
+        if wanted.peek().is_none() {
+            return Ok(());
+        }
+        let hint = wanted.find_map(|requirement| requirement.hint(&labels));
+        let subject =
+            if self.names.is_empty() { "no workload" } else { "no workload of that name" };
+        Err(Error { message: format!("{subject} has the labels that -l asks for"), hint })
+    }
 }
 
 /// Whether a name as a user typed it means this workload.
@@ -111,6 +135,18 @@ impl FromStr for Selector {
 }
 
 impl Requirement {
+    /// What may have been meant, if none of `labels` meets it.
+    fn hint(&self, labels: &BTreeSet<(&str, &str)>) -> Option<String> {
+        let of_key = labels.iter().filter(|(key, _)| *key == self.key);
+        let values: Vec<_> = of_key.map(|(_, value)| *value).collect();
+        match self.values.as_deref() {
+            _ if self.negated => None,
+            _ if values.is_empty() => suggest(&self.key, labels.iter().map(|(key, _)| *key)),
+            Some([value]) if !values.contains(&value.as_str()) => suggestion(value, values),
+            _ => None,
+        }
+    }
+
     fn parse(term: &str) -> Option<Self> {
         let (key, values, negated) = if let Some((start, set)) = term.split_once('(') {
             let (key, operator) = start.trim_end().rsplit_once(' ')?;

@@ -15,7 +15,8 @@ fn commands_that_read_no_workload_take_json_output_too() {
     let repo = Repo::new();
     let files = repo.rayform("init -o json").success().json()["files"].take();
     assert!(files.as_array().unwrap().contains(&"rayform.yaml".into()));
-    assert_eq!(repo.rayform("schema -o json").success().json()["title"], "rayform workload");
+    assert_eq!(repo.rayform("schema -e dev -o json").success().json()["title"], "rayform workload");
+    assert_eq!(repo.rayform("completions zsh -e dev -o json").success().json()["shell"], "zsh");
 }
 
 #[test]
@@ -59,10 +60,20 @@ fn render_prints_the_same_as_yaml_and_as_json_and_from_a_revision() {
     assert_eq!(repo.rayform("render -o json --rev HEAD -C workloads").json()["items"], items);
     repo.rayform("render --rev HEAD -l team=nlp").success().says("name: b").never_says("hello");
     repo.rayform("render helo").exits(2).says("did you mean `hello`?");
-    assert_eq!(
-        repo.rayform("render -l a=b -o json").success().json()["items"],
-        serde_json::json!([])
-    );
+}
+
+#[test]
+fn a_selection_of_nothing_is_refused_with_a_hint() {
+    let repo = started();
+    repo.write("environments/prod.yaml", "namespace: prod");
+    repo.write("workloads/b.yaml", "kind: RayCluster\nenvironments: prod\nlabels: {team: vision}");
+    for command in ["check", "render -e prod", "sync -e prod", "status -e prod"] {
+        let refused = |labels| repo.rayform(&format!("{command} -l {labels}")).exits(2);
+        refused("team=vison").says("no workload has the labels").says("did you mean `vision`?");
+        refused("taem=vision").says("did you mean `team`?");
+    }
+    repo.rayform("check -l team=vision").success().says("1 workload");
+    repo.rayform("render -e dev b").exits(2).says("`b` is defined for prod, and not for dev");
 }
 
 #[test]

@@ -23,6 +23,8 @@ pub struct Draft<'a> {
     written: Vec<Node>,
     /// The `--set` arguments that apply, each with its index.
     pub sets: Vec<&'a (usize, Shared)>,
+    /// The value of `matrix`, evaluated.
+    axes: Node,
     /// One null if there is no matrix.
     pub points: Vec<Node>,
 }
@@ -37,6 +39,7 @@ pub struct Definition<'a> {
     pub matrix: Option<String>,
     /// What its expressions and templates can see.
     pub scope: Node,
+    axes: Node,
     /// The first `inherited` are defaults, and the rest are its own.
     layers: Vec<Node>,
     inherited: usize,
@@ -68,8 +71,8 @@ impl<'a> Draft<'a> {
         let mut own = document.clone();
         own.entries_mut().retain(|it| !matches!(&*it.key, "kind" | "overrides" | "environments"));
         let written = vec![own];
-        let (at, sets, points) = (document.at, Vec::new(), Vec::new());
-        let mut draft = Self { environment, kind, stem, at, written, sets, points };
+        let (at, (sets, axes, points)) = (document.at, Default::default());
+        let mut draft = Self { environment, kind, stem, at, written, sets, axes, points };
         if let Some(Entry { key, value, .. }) = overridden {
             let layer = Shape::Map(&Shape::Any).conform(key, value, problems);
             draft.check_override(&layer, problems);
@@ -82,11 +85,13 @@ impl<'a> Draft<'a> {
         draft.sets = environment.set_layers.iter().filter(applies).collect();
 
         let axes = evaluate(&draft.unevaluated().get("matrix"), &environment.scope, problems);
-        let axes = keys::MATRIX.conform("matrix", &axes, problems).unless_empty();
-        draft.points = match axes.is_null() {
-            true => vec![axes],
-            false => matrix::points(&axes, problems),
+        draft.axes = keys::MATRIX.conform("matrix", &axes, problems).unless_empty();
+        draft.points = match draft.axes.is_null() {
+            true => vec![Node::default()],
+            false => matrix::points(&draft.axes, problems),
         };
+        // Or else each point would evaluate and check all the others again.
+        draft.written.iter_mut().for_each(|layer| drop(layer.remove("matrix")));
         Some(draft)
     }
 
@@ -184,7 +189,8 @@ impl<'a> Draft<'a> {
         let shape = Shape::Record(keys::of_kind(kind));
         layers.extend(evaluated.iter().map(|layer| shape.conform("", layer, problems)));
         layers.extend(self.sets.iter().map(|(_, set)| resolve(set, problems)));
-        Definition { environment, kind, name, namespace, matrix, scope, layers, inherited }
+        let axes = self.axes.clone();
+        Definition { environment, kind, name, namespace, matrix, scope, axes, layers, inherited }
     }
 }
 
@@ -205,6 +211,7 @@ impl Definition<'_> {
         *merged.slot("kind") = Node::text(self.kind.as_str());
         *merged.slot("name") = self.name.clone();
         *merged.slot("namespace") = self.namespace.clone();
+        merged.set(Entry::new("matrix", self.axes.clone()));
         merged
     }
 

@@ -21,6 +21,9 @@ pub fn has_expressions(node: &Node) -> bool {
 
 /// `node` with its expressions replaced by their values in `scope`, or by null if they fail.
 pub fn evaluate(node: &Node, scope: &Node, problems: &mut Problems) -> Node {
+    if !has_expressions(node) {
+        return node.clone();
+    }
     let mut evaluation = Evaluation { scope, problems, budget: MAX_BYTES };
     evaluation.changed(node, 0).unwrap_or_else(|| node.clone())
 }

@@ -13,7 +13,7 @@ const FUEL: u64 = 1_000_000;
 /// The largest value that an expression or a template may give, by [`Node::size`].
 pub const MAX_BYTES: usize = 16 << 20;
 /// Reserved by Unicode for a program's internal use. Templates mark what they print with it.
-pub const MARK: char = '\u{fdd0}';
+pub const MARK: &str = "\u{fdd0}";
 
 pub fn is_marked(text: &str) -> bool {
     !text.is_ascii() && text.contains(MARK)

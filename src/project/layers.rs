@@ -1,5 +1,7 @@
 //! Layers of keys, in which maps merge, anything else replaces and `null` removes.
 
+use indexmap::IndexSet;
+
 use crate::yaml::{Entry, Node, Text};
 
 /// Maps, weakest first. They are merged one key at a time, as it is asked for, so that what
@@ -29,15 +31,23 @@ impl<'a> Layers<'a> {
 
     /// The keys that have a value, in the order in which they were first written.
     pub fn keys(&self) -> Vec<&'a Text> {
-        let mut keys = Vec::new();
+        if let [only] = self.0[..] {
+            return only
+                .entries()
+                .iter()
+                .filter(|it| !it.value.is_null())
+                .map(|it| &it.key)
+                .collect();
+        }
+        let mut keys = IndexSet::new();
         for entry in self.0.iter().flat_map(|layer| layer.entries()) {
             if entry.value.is_null() {
-                keys.retain(|key| *key != &entry.key);
-            } else if self.0.len() == 1 || !keys.contains(&&entry.key) {
-                keys.push(&entry.key);
-            }
+                keys.shift_remove(&entry.key)
+            } else {
+                keys.insert(&entry.key)
+            };
         }
-        keys
+        keys.into_iter().collect()
     }
 
     pub fn entries(&self, key: &str) -> impl Iterator<Item = &'a Entry> {
@@ -45,40 +55,61 @@ impl<'a> Layers<'a> {
     }
 }
 
-pub fn merge(mut below: Node, above: &Node) -> Node {
+pub fn merge(below: Node, above: &Node) -> Node {
     if !(below.is_map() && above.is_map()) {
-        return without_removals(above).unwrap_or_else(|| above.clone());
+        return without_removals(above);
     }
-    for Entry { key, at, value } in above.entries() {
-        let value = merge(below.take(key), value);
-        below.set(Entry { key: key.clone(), at: *at, value });
+    overlay(below, above, |earlier, Entry { value, .. }| {
+        Some(merge(earlier, value)).filter(|it| !it.is_null())
+    })
+    .at(above.at)
+}
+
+/// Joins two maps. `join` is given each entry of `above` and the value that it finds beneath
+/// it, and says what the key then holds, if anything.
+fn overlay(mut below: Node, above: &Node, join: impl Fn(Node, &Entry) -> Option<Node>) -> Node {
+    let entries = below.entries_mut();
+    let mut added = Vec::new();
+    for entry in above.entries() {
+        let index = entries.iter().position(|known| known.key == entry.key);
+        let earlier = index.map(|index| std::mem::take(&mut entries[index].value));
+        let joined = join(earlier.unwrap_or_default(), entry);
+        match (index, joined.map(|value| Entry { key: entry.key.clone(), at: entry.at, value })) {
+            (Some(index), Some(joined)) => entries[index] = joined,
+            (Some(index), None) => drop(entries.remove(index)),
+            (None, joined) => added.extend(joined),
+        }
     }
-    below.at(above.at)
+    entries.append(&mut added);
+    below
 }
 
 /// Lists are never merged, so a null inside one removes nothing and stays.
-fn without_removals(node: &Node) -> Option<Node> {
-    let mut copy = node.with_children(|entry, child| entry.and_then(|_| without_removals(child)));
-    if node.entries().iter().any(|entry| entry.value.is_null()) {
-        copy.get_or_insert_with(|| node.clone()).entries_mut().retain(|it| !it.value.is_null());
+fn without_removals(node: &Node) -> Node {
+    fn has_removals(node: &Node) -> bool {
+        node.entries().iter().any(|entry| entry.value.is_null() || has_removals(&entry.value))
+    }
+    let mut copy = node.clone();
+    if has_removals(node) {
+        copy.entries_mut().retain_mut(|entry| {
+            entry.value = without_removals(&entry.value);
+            !entry.value.is_null()
+        });
     }
     copy
 }
 
 /// One layer that says all that two say. Unlike in `merge`, removals are kept, as they act on
 /// what is inherited, and so are both of two patches, as each is applied in turn.
-pub fn combine(mut below: Node, above: &Node) -> Node {
+pub fn combine(below: Node, above: &Node) -> Node {
     if !(below.is_map() && above.is_map()) {
         return above.clone();
     }
-    for Entry { key, value, .. } in above.entries() {
-        let slot = below.slot(key);
-        let earlier = std::mem::take(slot);
+    overlay(below, above, |earlier, Entry { key, value, .. }| {
         let is_patch = matches!(key.as_str(), "patch" | "podPatch") && value.is_map();
-        *slot = match is_patch && !earlier.is_null() {
+        Some(match is_patch && !earlier.is_null() {
             true => Node::list(vec![earlier, value.clone()]),
             false => combine(earlier, value),
-        };
-    }
-    below
+        })
+    })
 }

@@ -45,7 +45,7 @@ impl Renderer<'_> {
                 problem.message = "this holds an expression that cannot be evaluated".into();
             }
         }
-        let whole = whole.without_nulls().unwrap_or(whole);
+        let whole = whole.without_nulls();
         for key in ["apiVersion", "kind"] {
             if Shape::Text.conform(key, &whole[key], problems).is_null() {
                 problems.missing(whole.at, format!("this manifest has no `{key}`"), "add it");

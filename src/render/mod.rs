@@ -153,7 +153,7 @@ impl<'a> Renderer<'a> {
             return output;
         }
 
-        let source = source.without_nulls().unwrap_or(source);
+        let source = source.without_nulls();
         let mut steered = steer(&definition.keys(), choices, &mut problems);
         let lifecycle = &mut steered.lifecycle;
         (lifecycle.matrix, lifecycle.files, lifecycle.picked) = (definition.matrix, files, picked);

@@ -10,9 +10,7 @@ use crate::yaml::{self, Entry, Node, Origin, Section, Text};
 
 /// Prints the hole for the value with this index.
 pub fn print_hole(output: &mut impl fmt::Write, index: usize) -> fmt::Result {
-    output.write_char(MARK)?;
-    output.write_str(itoa::Buffer::new().format(index))?;
-    output.write_char(MARK)
+    [MARK, itoa::Buffer::new().format(index), MARK].iter().try_for_each(|it| output.write_str(it))
 }
 
 pub enum Skeleton {

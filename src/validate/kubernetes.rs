@@ -127,14 +127,13 @@ fn pod(spec: &Value, report: &mut Report) {
     unique(volumes.iter(), "name", "volume", report);
     labels(&spec["nodeSelector"], report);
     one_of(spec, "restartPolicy", &["Always", "OnFailure", "Never"], report);
-    let known = volumes.iter().map(|volume| text(&volume["name"])).chain(RAY_VOLUMES);
+    let names: BTreeSet<_> = volumes.iter().map(|volume| text(&volume["name"])).collect();
+    let is_known = |name: &str| names.contains(name) || RAY_VOLUMES.contains(&name);
     for mount in containers.flat_map(|container| items(&container["volumeMounts"])) {
-        if let Some(name) =
-            mount["name"].as_str().filter(|name| !known.clone().any(|it| it == *name))
-        {
+        if let Some(name) = mount["name"].as_str().filter(|name| !is_known(name)) {
             report
                 .error(&mount["name"], format!("the pod has no volume `{name}`"))
-                .maybe_hint(suggest(name, known.clone()));
+                .maybe_hint(suggest(name, names.iter().copied().chain(RAY_VOLUMES)));
         }
     }
 }

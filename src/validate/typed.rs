@@ -4,7 +4,7 @@
 //! with these fields. [`Probe`] compares each such request with the JSON, notes what differs, and
 //! answers with an empty value, so that one pass finds every fault and copies no text.
 
-use serde::de::value::{Error, StrDeserializer};
+use serde::de::value::{Error, StrDeserializer, StringDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
@@ -96,7 +96,7 @@ impl<'de> Deserializer<'de> for Probe<'_, '_> {
 
     /// Asked for by a port that may be a number or a name, and by free-form fields.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_str("")
+        visitor.visit_string(String::new())
     }
 
     fn deserialize_bool<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
@@ -121,7 +121,7 @@ impl<'de> Deserializer<'de> for Probe<'_, '_> {
 
     fn deserialize_str<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
         self.expect(self.value.is_string(), "text");
-        visitor.visit_str("")
+        visitor.visit_string(String::new())
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -140,8 +140,9 @@ impl<'de> Deserializer<'de> for Probe<'_, '_> {
         if name == "Quantity" {
             resources::quantity(self.key, self.value, self.report);
         }
-        let filler = if name.ends_with("Time") { "1970-01-01T00:00:00Z" } else { "" };
-        visitor.visit_newtype_struct(StrDeserializer::new(filler))
+        let filler =
+            if name.ends_with("Time") { "1970-01-01T00:00:00Z".into() } else { String::new() };
+        visitor.visit_newtype_struct(StringDeserializer::new(filler))
     }
 
     fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
@@ -203,7 +204,7 @@ impl<'a> Entries<'a, '_> {
             match self.of {
                 // The API server treats null as absent.
                 _ if value.is_null() => {}
-                None => return Some(""),
+                None => return Some("-"),
                 Some((name, fields)) if !fields.contains(&key.as_str()) => {
                     self.unknown(name, fields)
                 }

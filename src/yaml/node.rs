@@ -135,7 +135,7 @@ impl Node {
     /// Null in place of an empty list or map.
     #[must_use]
     pub fn unless_empty(self) -> Self {
-        let is_empty = self.as_str().is_none() && self.children().next().is_none();
+        let is_empty = self.as_str().is_none() && self.items().len() + self.entries().len() == 0;
         if is_empty { Self::default() } else { self }
     }
 
@@ -271,14 +271,23 @@ impl Node {
         copy
     }
 
-    /// A copy without the null entries of any map, or `None` if there are none.
-    pub fn without_nulls(&self) -> Option<Self> {
-        let mut copy = self.with_children(|_, child| child.without_nulls());
-        if self.entries().iter().any(|entry| entry.value.is_null()) {
-            let entries = copy.get_or_insert_with(|| self.clone()).entries_mut();
-            entries.retain(|entry| !entry.value.is_null());
+    /// Without the null entries of any map.
+    #[must_use]
+    pub fn without_nulls(self) -> Self {
+        if !self.has_null_entries() {
+            return self;
         }
-        copy
+        let clean = self.with_children(|_, child| Some(child.clone().without_nulls()));
+        let mut clean = clean.unwrap_or(self);
+        if clean.is_map() {
+            clean.entries_mut().retain(|entry| !entry.value.is_null());
+        }
+        clean
+    }
+
+    fn has_null_entries(&self) -> bool {
+        self.entries().iter().any(|entry| entry.value.is_null() || entry.value.has_null_entries())
+            || self.items().iter().any(Self::has_null_entries)
     }
 
     /// As data in which an ambiguous literal stays text, so that no edit goes unseen, and keys

@@ -52,3 +52,10 @@ fn a_faulty_matrix_is_reported_once() {
     job("matrix: {n: [1, 2, 3]}\nhead: {memory: 1GB}").fails(&["and 1 more"]);
     job("matrix: {n: [1]}\nmaxParallel: 0").fails(&["at least 1"]);
 }
+
+#[test]
+fn a_template_sees_the_axes_as_well_as_its_point() {
+    let template = "{% include 'rayjob' %}\n---\nspec:\n  jobId: n{{ matrix.n }}-of-{{ workload.matrix.n | length }}";
+    let files = job("matrix:\n  n: ${{ range(3) }}").file("templates/rayjob.j2", template);
+    assert_eq!(files.named("w-n-1").manifest.parse()["spec"]["jobId"], "n1-of-3");
+}

@@ -10,8 +10,8 @@ use super::{Exit, output, schema};
 use crate::diagnostic::Broken;
 use crate::error::{Context, Error, Result};
 use crate::project::Project;
-use crate::project::matrix::slug;
 use crate::source::Memory;
+use crate::validate::names::slug;
 use crate::yaml;
 
 const SAMPLE: &str = "workloads/hello.yaml";

@@ -25,8 +25,8 @@ use crate::error::Result;
 use crate::id::Id;
 use crate::json::{Json, text};
 use crate::project::Project;
-use crate::project::matrix::slug;
 use crate::queue;
+use crate::validate::names::slug;
 
 /// Leaves room, in a file's name, for what tells namesakes apart.
 const LONGEST_STEM: usize = 100;

@@ -9,7 +9,7 @@ use super::shape::Shape;
 use super::{keys, matrix};
 use crate::id::Id;
 use crate::ray::RayKind;
-use crate::validate::names::is_dns_label;
+use crate::validate::names::{is_dns_label, slug};
 use crate::yaml::{Entry, Node, Origin, Place, Text};
 
 /// A document with its override and `--set`, before any expression is evaluated.
@@ -146,8 +146,7 @@ impl<'a> Draft<'a> {
             let value = Shape::Text.conform(key, &value, problems);
             value.present().cloned().unwrap_or_else(|| Node::text(default).at(self.at))
         };
-        let fitting =
-            if is_dns_label(self.stem) { self.stem.into() } else { matrix::slug(self.stem) };
+        let fitting = if is_dns_label(self.stem) { self.stem.into() } else { slug(self.stem) };
         let mut name = header("name", &scope, &fitting);
         let mut matrix = None;
         if !point.is_null() {

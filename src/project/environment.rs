@@ -6,10 +6,11 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::expression::{evaluate, has_expressions, resolve_vars};
-use super::file::{File, Passage, Sources};
+use super::file::File;
 use super::layers::{Layers, merge};
 use super::problem::Problems;
 use super::shape::{Key, Shape};
+use super::site::{Passage, Sources};
 use super::{Set, keys, policy, time};
 use crate::desired::{Target, Window};
 use crate::diagnostic::{Broken, Diagnostic};

@@ -2,6 +2,7 @@
 
 use super::problem::Problems;
 use crate::json::{Digest, Json};
+use crate::validate::names::{slug, with_digest};
 use crate::yaml::{Entry, Node};
 
 const MAX_POINTS: usize = 10_000;
@@ -48,17 +49,4 @@ pub fn point_name(base: &str, point: &Node, limit: usize) -> String {
         return name;
     }
     with_digest(&name, Digest::of(base).and(Json::new(&point.as_typed()).as_str()), limit)
-}
-
-/// The letters and digits of a text in lower case, with one `-` for each gap.
-pub fn slug(text: &str) -> String {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("-").to_ascii_lowercase()
-}
-
-/// A name of at most `limit` characters that starts like `name` and is told apart by `digest`.
-pub fn with_digest(name: &str, digest: Digest, limit: usize) -> String {
-    const DIGITS: usize = 10;
-    let start = name[..name.floor_char_boundary(limit - DIGITS - 1)].trim_end_matches('-');
-    format!("{start}-{}", &digest.to_string()[..DIGITS])
 }

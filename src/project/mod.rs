@@ -10,7 +10,7 @@ pub(crate) mod file;
 pub(crate) mod jinja;
 pub(crate) mod keys;
 pub(crate) mod layers;
-pub(crate) mod matrix;
+mod matrix;
 mod pass;
 mod policy;
 pub(crate) mod presence;
@@ -20,16 +20,18 @@ mod schema;
 mod selection;
 mod set;
 pub(crate) mod shape;
+pub(crate) mod site;
 pub(crate) mod time;
 
 use serde_json::Value;
 
 use self::environment::{Environment, Settings};
-use self::file::{File, Sources};
+use self::file::File;
 pub use self::pass::Cache;
 pub use self::schema::FileKind;
 pub use self::selection::{Selection, Selector};
 pub use self::set::Set;
+use self::site::Sources;
 use crate::desired::{Desired, Target, Workload};
 use crate::diagnostic::{self, Broken, Diagnostic};
 use crate::error::{Error, Result};
@@ -210,7 +212,7 @@ fn list_environments(
     found: &mut Vec<Diagnostic>,
 ) -> Result<Vec<(String, String)>> {
     let files = tree.list("environments")?.unwrap_or_default().into_iter();
-    let files = files.filter(|entry| !file::is_hidden(&entry.path));
+    let files = files.filter(|entry| file::is_data(&entry.path));
     let named = files.filter_map(|entry| Some((file::stem(&entry.path)?.to_owned(), entry.path)));
     let mut environments: Vec<_> = named.collect();
     environments.sort();

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::object::{Object, steer};
+use super::object::Object;
+use super::steering::steer;
 use super::{Document, Output, Renderer};
 use crate::admission::{self, Part};
 use crate::id::Id;

@@ -1,6 +1,7 @@
 //! Turns the documents of a file into workloads. Nothing here depends on any other workload,
 //! so documents are rendered in parallel, and an unchanged one need not be again.
 
+mod bundle;
 mod files;
 pub(crate) mod manifest;
 mod object;
@@ -11,6 +12,7 @@ mod provenance;
 mod shell;
 mod short;
 mod skeleton;
+mod steering;
 mod templates;
 mod volumes;
 
@@ -20,19 +22,21 @@ use std::sync::{Arc, Mutex};
 use rayon::prelude::*;
 
 pub(crate) use self::files::Bundles;
-use self::object::{Object, steer};
+use self::object::Object;
 use self::output::Invalid;
 pub(crate) use self::output::{Item, Notes, Output};
 pub use self::provenance::Provenance;
+use self::steering::steer;
 pub(crate) use self::templates::Templates;
 use crate::diagnostic::Diagnostic;
 use crate::id::Id;
 use crate::json::Json;
 use crate::project::definition::Draft;
 use crate::project::environment::Environment;
-use crate::project::file::{self, Passage, Sources};
+use crate::project::file;
 use crate::project::jinja::MAX_BYTES;
 use crate::project::problem::{Problem, Problems};
+use crate::project::site::{self, Passage, Sources};
 use crate::ray::RayKind;
 use crate::yaml::{self, MAX_DEPTH, Node, Origin, Place, Section};
 
@@ -75,7 +79,7 @@ pub(crate) fn section(
     renderers: &[Renderer<'_>],
 ) -> Vec<Output> {
     let passage = Passage { path, text: section.text };
-    let confidential = file::mentions_secret(section.text);
+    let confidential = site::mentions_secret(section.text);
     let nodes = yaml::read(section, Origin::Workload);
     let documents: Vec<_> = nodes.iter().flatten().flat_map(manifest::documents).collect();
     let render = |renderer: &Renderer<'_>| match &nodes {

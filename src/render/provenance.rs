@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::project::file::Sources;
+use crate::project::site::Sources;
 use crate::redact;
 use crate::yaml::{Entry, Node, Origin};
 

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use crate::json::Digest;
 use crate::project::keys::MOUNT;
-use crate::project::matrix::{slug, with_digest};
 use crate::project::problem::Problems;
+use crate::validate::names::{slug, with_digest};
 use crate::yaml::{Entry, Node, Place, Text};
 
 const CLAIM: &str = "persistentVolumeClaim";

@@ -1,4 +1,6 @@
-//! The shapes of Kubernetes names.
+//! The shapes of Kubernetes names, and ways to make text fit them.
+
+use crate::json::Digest;
 
 pub const DNS_LABEL_RULE: &str =
     "use at most 63 lower-case letters, digits and `-`, with a letter or digit at each end";
@@ -58,4 +60,17 @@ pub fn is_go_duration(text: &str) -> bool {
         rest = after;
     }
     !text.is_empty()
+}
+
+/// The letters and digits of a text in lower case, with one `-` for each gap.
+pub fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_ascii_lowercase()
+}
+
+/// A name of at most `limit` characters that starts like `name` and is told apart by `digest`.
+pub fn with_digest(name: &str, digest: Digest, limit: usize) -> String {
+    const DIGITS: usize = 10;
+    let start = name[..name.floor_char_boundary(limit - DIGITS - 1)].trim_end_matches('-');
+    format!("{start}-{}", &digest.to_string()[..DIGITS])
 }

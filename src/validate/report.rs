@@ -7,22 +7,6 @@ use crate::diagnostic::{Finding, Severity};
 /// Past this many, more findings about one object help nobody.
 const MOST_FINDINGS: usize = 100;
 
-impl Finding {
-    pub fn error(pointer: impl Into<String>, message: impl Into<String>) -> Self {
-        Self {
-            severity: Severity::Error,
-            pointer: pointer.into(),
-            message: message.into(),
-            hint: None,
-        }
-    }
-
-    #[must_use]
-    pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
-    }
-}
-
 /// Checks name the offending value by reference, and its path is looked for only then, so an
 /// object with no faults costs no bookkeeping.
 pub struct Report<'a> {

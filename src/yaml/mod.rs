@@ -1,6 +1,7 @@
 //! All reading and writing of YAML. Reading gives what kubectl would read, and writing quotes
 //! every string that some YAML reader would take for anything else.
 
+mod data;
 mod literal;
 mod node;
 mod read;

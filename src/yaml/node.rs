@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::literal;
@@ -290,60 +289,22 @@ impl Node {
             || self.items().iter().any(Self::has_null_entries)
     }
 
-    /// As data in which an ambiguous literal stays text, so that no edit goes unseen, and keys
-    /// are sorted.
-    pub fn as_typed(&self) -> impl Serialize {
-        AsTyped(self)
-    }
-
-    pub fn to_json(&self) -> Value {
-        match &self.data {
-            Data::Null => Value::Null,
-            Data::Literal(word) => literal::meaning(word).unwrap_or_default(),
-            Data::Text(text) => text.as_str().into(),
-            Data::List(items) => items.iter().map(Self::to_json).collect(),
-            Data::Map(entries) => {
-                let mut map = serde_json::Map::new();
-                for entry in entries.iter() {
-                    map.insert(entry.key.as_str().into(), entry.value.to_json());
-                }
-                Value::Object(map)
-            }
-        }
-    }
-
     /// How large this is when written out. Counting stops soon after `limit` bytes, as sharing
     /// lets a small tree stand for an enormous one.
     pub fn size(&self, limit: usize) -> Size {
         /// What a value takes in memory besides its text, roughly.
         const OVERHEAD: usize = 32;
-        let own = self.as_str().map_or(0, str::len) + self.keys().map(str::len).sum::<usize>();
-        let mut size = Size { bytes: OVERHEAD + own, depth: 0 };
+        if let Some(text) = self.as_str() {
+            return Size { bytes: OVERHEAD + text.len(), depth: 0 };
+        }
+        let mut size =
+            Size { bytes: OVERHEAD + self.keys().map(str::len).sum::<usize>(), depth: 0 };
         for child in self.children() {
             let Some(left) = limit.checked_sub(size.bytes) else { break };
             let child = child.size(left);
             size = Size { bytes: size.bytes + child.bytes, depth: size.depth.max(child.depth + 1) };
         }
         size
-    }
-}
-
-struct AsTyped<'a>(&'a Node);
-
-impl Serialize for AsTyped<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match &self.0.data {
-            Data::Literal(word) if !literal::is_ambiguous(word) => {
-                literal::meaning(word).serialize(serializer)
-            }
-            Data::Null | Data::Literal(_) | Data::Text(_) => self.0.as_str().serialize(serializer),
-            Data::List(items) => serializer.collect_seq(items.iter().map(AsTyped)),
-            Data::Map(entries) => {
-                let mut sorted: Vec<_> = entries.iter().map(|it| (&*it.key, &it.value)).collect();
-                sorted.sort_unstable_by_key(|(key, _)| *key);
-                serializer.collect_map(sorted.into_iter().map(|(key, value)| (key, AsTyped(value))))
-            }
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,9 @@ use crate::project::Selection;
 use crate::queue::{Fit, Use};
 use crate::reconcile::Report;
 use crate::redact::Scrubber;
+
+/// Longer than a new node and a large image take. A row knows no pods, so time is its only clue.
+const SLOW_START: SignedDuration = SignedDuration::from_mins(30);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
@@ -35,14 +38,14 @@ pub struct Row {
 }
 
 /// The selected workloads, sorted by id. Generated ConfigMaps are shown only when in trouble.
-pub fn rows(setting: Setting, selection: &Selection) -> Vec<Row> {
+pub fn rows(setting: Setting, selection: &Selection, now: Timestamp) -> Vec<Row> {
     let Setting { report, desired, .. } = setting;
     let planned = report.plan.selected().filter(|it| !it.is_generated() || it.problem.is_some());
     let is_unplanned = |id: &&Id| report.plan.get(id).is_none_or(Step::is_bygone);
     let invalid = desired.invalid.iter().filter(is_unplanned).filter(|id| selection.matches_id(id));
     let mut steps: Vec<Step> = planned.cloned().chain(invalid.map(Step::unplanned)).collect();
     steps.sort_by(|a, b| a.id.cmp(&b.id));
-    steps.into_par_iter().map(|step| Row::new(setting, step)).collect()
+    steps.into_par_iter().map(|step| Row::new(setting, step, now)).collect()
 }
 
 /// The namespaces whose queues matter.
@@ -83,11 +86,11 @@ pub(super) fn faults<'a>(desired: &'a Desired, id: &'a Id) -> impl Iterator<Item
 }
 
 impl Row {
-    fn new(setting: Setting, mut step: Step) -> Self {
+    fn new(setting: Setting, mut step: Step, now: Timestamp) -> Self {
         if let Some(workload) = step.workload.as_ref().filter(|_| step.object.is_none()) {
             step.admission = workload.admission;
         }
-        let mut remarks = remarks(setting, &step);
+        let mut remarks = remarks(setting, &step, now);
         remarks.sort_by_key(|(tone, _)| std::cmp::Reverse(*tone));
         let tone = remarks.first().map_or(Tone::Fine, |(tone, _)| *tone);
         let texts = remarks.into_iter().map(|(_, text)| text).filter(|text| !text.is_empty());
@@ -120,13 +123,17 @@ fn runs(step: &Step) -> &[Run] {
     step.record.as_ref().map_or(&[], |record| &record.runs)
 }
 
-fn remarks(setting: Setting, step: &Step) -> Vec<(Tone, String)> {
+fn remarks(setting: Setting, step: &Step, now: Timestamp) -> Vec<(Tone, String)> {
     let phase = step.phase();
     let mut remarks = vec![(Tone::of(phase), state::gist(&step.health().message).to_owned())];
     if let Some(Run { started: Some(started), ended: Some(ended), .. }) = runs(step).last()
         && phase == Phase::Succeeded
     {
         remarks.push((Tone::Fine, format!("took {}", span(*started, *ended))));
+    }
+    let started = runs(step).last().and_then(|run| run.started);
+    if phase == Phase::Starting && started.is_some_and(|it| now.duration_since(it) > SLOW_START) {
+        remarks.push((Tone::Warning, format!("not running {SLOW_START:#} after its start")));
     }
     if let Some(workload) = &step.workload
         && matches!(phase, Phase::Queued | Phase::Preempted)

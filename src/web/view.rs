@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use tokio::time::Instant;
 
@@ -70,7 +71,7 @@ impl Views {
         };
         let building = tokio::task::spawn_blocking(move || {
             let mut view = View { pass, queues, rows: Vec::new(), expires };
-            view.rows = overview::rows(view.setting(), &Selection::default());
+            view.rows = overview::rows(view.setting(), &Selection::default(), Timestamp::now());
             view.rows.sort_by_cached_key(Row::urgency);
             Arc::new(view)
         });

@@ -61,3 +61,17 @@ fn watching_follows_the_cluster_and_the_repository_and_prints_only_news() {
     assert_eq!(output.stdout.matches("running").count(), 2, "{output}");
     assert!(!output.stdout.contains('\u{1b}'));
 }
+
+#[test]
+fn a_job_that_is_long_in_starting_is_pointed_out() {
+    let lab = synced("kueue", &[("train", JOB)]);
+    lab.kueue().admit("RayJob", "train");
+    let starting = |ago: i64| {
+        let since = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(ago);
+        let status = serde_json::json!({"jobDeploymentStatus": "Initializing", "startTime": format!("{since:.0}")});
+        lab.ns.status("RayJob", "train", status);
+        lab.rayform("status").success()
+    };
+    starting(5).never_says("not running");
+    starting(45).says("not running 30m after its start");
+}

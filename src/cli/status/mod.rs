@@ -82,7 +82,7 @@ impl Survey {
         let queues = queue::read(reconciler.cluster(), overview::namespaces(&report)).await;
         let (desired, head) = (request.desired.clone(), reconciler.ledger().head.clone());
         let mut survey = Self { report, rows: Vec::new(), desired, head, queues };
-        survey.rows = overview::rows(survey.setting(), &request.intent.selection);
+        survey.rows = overview::rows(survey.setting(), &request.intent.selection, Timestamp::now());
         Ok(survey)
     }
 

@@ -41,7 +41,7 @@ export async function timelineView(environment) {
   const axis = Array.from({ length: marks }, (_, index) =>
     h("span", {}, `${duration((marks - index) * step)} ago`),
   );
-  const legend = ["queued", "running", "succeeded", "failed"].map((state) =>
+  const legend = ["queued", "starting", "running", "succeeded", "failed"].map((state) =>
     h("span.dotted", { "data-state": state }, state),
   );
   return [

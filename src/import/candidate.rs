@@ -93,6 +93,9 @@ impl Source<'_> {
             }
         }
         let mut id = Id::of(&object);
+        if id.group == ray::GROUP && kind.is_none() {
+            warnings.push(format!("Ray has no kind `{}`", id.kind));
+        }
         if id.is_core("Secret") {
             warnings.push("its values are written out, so think before you commit it".into());
         } else if self.is_live

@@ -12,8 +12,9 @@ use super::Manifest;
 use crate::error::{Context, Error, Result};
 use crate::json::text;
 use crate::project::file;
+use crate::project::site::Passage;
 use crate::render::manifest::documents;
-use crate::yaml::{self, Node, Origin};
+use crate::yaml::{self, Node, Origin, Section};
 
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -67,17 +68,15 @@ impl Files {
             return Err(refusal("it is not UTF-8 text").hint("save it as UTF-8"));
         }
         // A section at a time, as the trees of all of them would take twenty times the text.
-        let read = |section| -> Result<Vec<_>, yaml::Error> {
-            let nodes = yaml::read(section, Origin::Workload)?;
+        let read = |section: Section| -> Result<Vec<_>> {
+            let nodes = yaml::read(section, Origin::Workload).map_err(|error| Error {
+                hint: hint(section, &error),
+                ..refusal(&error.to_string())
+            })?;
             Ok(nodes.iter().flat_map(documents).map(|node| manifest(name, node)).collect())
         };
         for section in yaml::sections(&text).into_par_iter().map(read).collect::<Vec<_>>() {
-            let section = section.map_err(|error| {
-                let template = "if this is a template, import its output: `helm template . | rayform import -`";
-                let hint = if text.contains("{{") { Some(template) } else { error.hint };
-                Error { hint: hint.map(Into::into), ..refusal(&error.to_string()) }
-            })?;
-            for document in section {
+            for document in section? {
                 match document {
                     Ok(manifest) => self.manifests.push(manifest),
                     Err(fault) if was_named => return Err(Error::new(fault)),
@@ -87,6 +86,16 @@ impl Files {
         }
         Ok(())
     }
+}
+
+fn hint(Section { text, .. }: Section, error: &yaml::Error) -> Option<String> {
+    if text.contains("{{") {
+        return Some(
+            "if this is a template, import its output: `helm template . | rayform import -`".into(),
+        );
+    }
+    let site = Passage { path: &"".into(), text }.site(error.at, false);
+    site.hint.or(error.hint.map(Into::into))
 }
 
 fn manifest(file: &str, node: &Node) -> Result<Manifest, String> {

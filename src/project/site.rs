@@ -17,7 +17,7 @@ pub struct Passage<'a> {
 
 impl Passage<'_> {
     /// A diagnostic with the place filled in, and nothing else.
-    fn site(&self, at: Place, may_quote: bool) -> Diagnostic {
+    pub fn site(&self, at: Place, may_quote: bool) -> Diagnostic {
         /// Of a longer line, such as JSON with no breaks, this much is shown on each side.
         const SIDE: usize = 160;
         /// How far back the start of the line is looked for.

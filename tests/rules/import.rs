@@ -253,3 +253,12 @@ fn work_that_was_stopped_stays_stopped_and_work_that_waits_does_not() {
         );
     }
 }
+
+#[test]
+fn a_slip_that_is_hard_to_see_is_named() {
+    let repo = repository();
+    repo.write("pasted.yaml", format!("{}\n---\nkind: RayJob\nspec:\u{a0}a\nb: c\n", cluster()));
+    repo.rayform("import pasted.yaml").exits(2).says("no-break");
+    repo.write("job.json", job().with("kind = Rayjob").to_string());
+    repo.rayform("import job.json --stdout").says("Ray has no kind `Rayjob`");
+}

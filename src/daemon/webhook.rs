@@ -1,6 +1,7 @@
 //! Webhooks from forges. One is only ever a cue to fetch the configured remote, so nothing
 //! in its body is acted on, and a replayed one does no harm.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,9 +73,12 @@ pub async fn receive(State(hooks): State<Arc<Webhooks>>, headers: HeaderMap, bod
 }
 
 fn judge(secret: &str, headers: &HeaderMap, body: &[u8]) -> Result<(), Answer> {
-    if !is_authentic(secret, headers, body) {
+    // GitHub signs a form as it is sent, and Gitea only the JSON in it.
+    let json = form_payload(body);
+    let json = json.as_deref().map_or(body, str::as_bytes);
+    if ![body, json].iter().any(|signed| is_authentic(secret, headers, signed)) {
         Err(UNSIGNED)
-    } else if !body.is_empty() && !is_whole(body) {
+    } else if !body.is_empty() && !is_object(json) {
         Err(MALFORMED)
     } else {
         Ok(())
@@ -109,15 +113,13 @@ fn is_authentic(secret: &str, headers: &HeaderMap, body: &[u8]) -> bool {
     signed || token || standard().is_some()
 }
 
-/// A JSON object, bare or in the form field `payload`.
-fn is_whole(body: &[u8]) -> bool {
-    let is_object = |json: &[u8]| {
-        json.trim_ascii_start().starts_with(b"{")
-            && serde_json::from_slice::<IgnoredAny>(json).is_ok()
-    };
-    is_object(body)
-        || url::form_urlencoded::parse(body)
-            .any(|(name, json)| name == "payload" && is_object(json.as_bytes()))
+fn form_payload(body: &[u8]) -> Option<Cow<'_, str>> {
+    let mut fields = url::form_urlencoded::parse(body);
+    body.starts_with(b"payload=").then(|| fields.next())?.map(|(_, json)| json)
+}
+
+fn is_object(json: &[u8]) -> bool {
+    json.trim_ascii_start().starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(json).is_ok()
 }
 
 fn unhex(text: &str) -> Option<Vec<u8>> {
@@ -161,6 +163,13 @@ mod tests {
         }
     }
 
+    #[test]
+    fn gitea_signs_only_the_json_of_a_form() {
+        let [_, gitea, ..] = deliveries("right", br#"{"ref": "main"}"#);
+        assert_eq!(judge("right", &gitea, b"payload=%7B%22ref%22%3A+%22main%22%7D"), Ok(()));
+        assert_eq!(judge("right", &gitea, b"payload=%7B%7D"), Err(UNSIGNED));
+    }
+
     /// The tags were computed with `openssl dgst -sha256 -hmac key`.
     #[test]
     fn tags_agree_with_openssl() {
@@ -185,7 +194,7 @@ mod tests {
                 assert_eq!(judge("right", &headers, body), Err(MALFORMED));
             }
         }
-        assert!(!is_whole(&b"{\"a\":".repeat(200_000)));
+        assert!(!is_object(&b"{\"a\":".repeat(200_000)));
     }
 
     #[test]

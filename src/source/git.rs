@@ -34,8 +34,10 @@ pub fn start() {
         unsafe {
             let _ = git2::opts::set_server_connect_timeout_in_milliseconds(silence);
             let _ = git2::opts::set_server_timeout_in_milliseconds(silence);
-            // The defaults suit a short command: 256 MiB of objects, and every pack kept open.
+            // The defaults suit a short command: 256 MiB of objects, each commit that a walk has
+            // passed, and every pack kept open.
             let _ = git2::opts::set_cache_max_size(8 << 20);
+            let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Commit, 0);
             let _ = git2::opts::set_mwindow_file_limit(256);
         }
     });

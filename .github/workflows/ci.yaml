@@ -27,3 +27,5 @@ jobs:
         with:
           persist-credentials: false
       - uses: EmbarkStudios/cargo-deny-action@v2
+        with:
+          rust-version: "1.95"

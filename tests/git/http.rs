@@ -103,6 +103,9 @@ fn a_lost_remote_leaves_what_was_fetched_readable() {
     assert!(text(fetched.tree(), "workloads/first.yaml").is_some());
 
     server.set(Mode::Open);
+    render(&repo, &format!("{}/tree/main", server.url()), &[])
+        .exits(2)
+        .says("that `git clone` takes");
     repo.git("branch -m main renamed");
     assert!(refusal(remote.fetch(&["main"], "")).contains("no branch or tag `main`"));
 }

@@ -181,7 +181,29 @@ fn explain(error: git2::Error) -> Error {
         ErrorClass::Ssh if error.message().contains("private key") => {
             Some("if the key has a passphrase, put that in RAYFORM_GIT_SSH_PASSPHRASE")
         }
+        ErrorClass::Http if error.message().ends_with(": 404") => Some(
+            "use the address that `git clone` takes; a forge also hides a repository that the token may not read",
+        ),
         _ => None,
     };
-    Error { hint: hint.map(String::from), ..plain(error) }
+    Error { message: one_line(error.message()), hint: hint.map(String::from) }
+}
+
+/// Over SSH, a forge frames its reason in lines of decoration.
+fn one_line(message: &str) -> String {
+    let lines =
+        message.lines().map(|line| line.trim_start_matches("remote:").trim_start_matches("error:"));
+    let words =
+        lines.filter(|line| line.contains(char::is_alphanumeric)).flat_map(str::split_whitespace);
+    words.collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_forges_banner_becomes_one_line() {
+        let banner =
+            "error:\nerror: Cannot find repository: acme/ml\nremote: =====\nremote: Ask.\n";
+        assert_eq!(super::one_line(banner), "Cannot find repository: acme/ml Ask.");
+    }
 }

@@ -2,12 +2,12 @@
 
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 
 use serde_json::Value;
 
 use crate::server::{Request, Server, listen, respond};
-use crate::support::{Lab, Output, Running, wait_for, wait_until};
+use crate::support::{Lab, Output, Running, Verdict, wait_for, wait_until};
 
 pub const SECRET: &str = "marker-webhook-41d8";
 pub const CLUSTER: &str = "kind: RayCluster\nlabels: {tier: one}\n";
@@ -36,6 +36,19 @@ pub fn repairs_drift(lab: &Lab, name: &str) {
     let drift = serde_json::json!({"metadata": {"labels": {"tier": "drifted"}}});
     lab.ns.by("kubectl-edit").patch("RayCluster", name, drift);
     lab.ns.wait_for("RayCluster", name, |it| it["metadata"]["labels"]["tier"] == "one");
+}
+
+/// Holds up each creation of a resource until what this gives is dropped.
+pub fn stall_creations(lab: &Lab, resource: &'static str) -> mpsc::Sender<()> {
+    let (closed, gate) = mpsc::channel();
+    let gate = Mutex::new(gate);
+    lab.proxy.intercept(move |request| {
+        if request.verb == "create" && request.resource == resource {
+            let _ = gate.lock().unwrap().recv();
+        }
+        Verdict::Pass
+    });
+    closed
 }
 
 pub struct Daemon {

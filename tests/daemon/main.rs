@@ -15,4 +15,5 @@ mod pod;
 mod push;
 mod replicas;
 mod resilience;
+mod schedules;
 mod statuses;

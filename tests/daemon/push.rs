@@ -1,10 +1,10 @@
 //! What makes the daemon act, and what it then writes.
 
-use std::sync::{Arc, RwLock};
-
 use serde_json::json;
 
-use crate::harness::{CLUSTER, Daemon, SECRET, add, appears, logs, repairs_drift, served};
+use crate::harness::{
+    CLUSTER, Daemon, SECRET, add, appears, logs, repairs_drift, served, stall_creations,
+};
 use crate::support::{Lab, Verdict, wait_until};
 
 fn writes_since(lab: &Lab, mark: usize) -> Vec<String> {
@@ -61,14 +61,7 @@ fn the_interval_alone_deploys_and_idle_passes_write_nothing() {
 #[test]
 fn a_burst_during_a_sync_is_answered_and_merged() {
     let (lab, server) = served("none");
-    let gate = Arc::new(RwLock::new(()));
-    let (closed, passage) = (gate.write().unwrap(), gate.clone());
-    lab.proxy.intercept(move |request| {
-        if request.verb == "create" && request.resource == "rayclusters" {
-            drop(passage.read());
-        }
-        Verdict::Pass
-    });
+    let closed = stall_creations(&lab, "rayclusters");
     let mut daemon = Daemon::following(&lab, &server);
     wait_until("the sync to begin", || !writes_since(&lab, 0).is_empty());
     let mut newest = String::new();
@@ -194,15 +187,6 @@ fn the_manager_that_multikueue_sets_is_respected() {
     assert_eq!(lab.ns.get("RayCluster", "first")["spec"]["managedBy"], MULTIKUEUE);
     assert_eq!(lab.ns.uid("RayCluster", "first"), uid);
     assert!(logs(&daemon.running.stop()).iter().all(|line| line["level"] == "info"));
-}
-
-#[test]
-fn a_schedule_wakes_the_daemon() {
-    let (lab, server) = served("none");
-    let job = "kind: RayJob\nentrypoint: python tick.py\nschedule: '* * * * *'\n";
-    lab.repo.write("workloads/tick.yaml", job).commit("Schedule");
-    let _daemon = Daemon::following(&lab, &server);
-    wait_until("the first tick", || !lab.ns.names("RayJob").is_empty());
 }
 
 #[test]

@@ -1,8 +1,6 @@
 //! Bad commits, lost remotes, failing clusters and signals.
 
-use std::sync::{Arc, RwLock};
-
-use crate::harness::{CLUSTER, Daemon, add, appears, repairs_drift, served};
+use crate::harness::{CLUSTER, Daemon, add, appears, repairs_drift, served, stall_creations};
 use crate::server::Mode;
 use crate::support::process::checked;
 use crate::support::{Answer, Namespace, Verdict, wait_until};
@@ -119,14 +117,7 @@ fn sigterm_lets_the_batch_finish_and_frees_the_leases() {
     lab.repo
         .write("workloads/train.yaml", "kind: RayJob\nentrypoint: python train.py\n")
         .commit("Job");
-    let gate = Arc::new(RwLock::new(()));
-    let (closed, passage) = (gate.write().unwrap(), gate.clone());
-    lab.proxy.intercept(move |request| {
-        if request.verb == "create" && request.resource == "rayjobs" {
-            drop(passage.read());
-        }
-        Verdict::Pass
-    });
+    let closed = stall_creations(&lab, "rayjobs");
     let mut daemon = Daemon::following(&lab, &server);
     let submissions = || {
         lab.proxy.requests().iter().filter(|it| it.to_string() == "create rayjobs/train").count()

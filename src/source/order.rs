@@ -59,15 +59,21 @@ impl History {
         let Some(origin) = self.origin() else {
             return Ok(Order::Unproved { tip: branch.is_some() });
         };
-        let tip = origin.tip(branch.unwrap_or("HEAD"))?;
-        if tip == self.head {
+        let default = origin.tip("HEAD");
+        if default.as_ref() == Ok(&self.head) {
             return Ok(Order::Unproved { tip: true });
         }
+        let tip = branch.map_or(default.clone(), |branch| origin.tip(branch))?;
         let git = origin.extend(self, tip, USUAL_DEPTH)?;
+        let is_on = |tip: Oid| -> Result<bool> {
+            let git = origin.extend(self, tip, USUAL_DEPTH)?;
+            git.commit(recorded).map_or(Ok(false), |it| Ok(it == tip || git.descends(tip, it)?))
+        };
         Ok(match git.commit(recorded) {
             Some(recorded) if git.descends(self.head, recorded)? => Order::Newer,
             Some(recorded) if git.descends(recorded, self.head)? => Order::Older,
-            _ => Order::Unproved { tip: false },
+            // The tip of a side branch does not replace what the default branch deployed.
+            _ => Order::Unproved { tip: tip == self.head && !default.map_or(Ok(false), is_on)? },
         })
     }
 

@@ -61,6 +61,26 @@ fn a_clone_that_lacks_the_recorded_commit_asks_its_remote() {
 }
 
 #[test]
+fn a_shallow_clone_of_a_side_branch_does_not_pass_for_the_deployed_one() {
+    let repo = project();
+    let fork = repo.git("rev-parse HEAD");
+    repo.git("checkout -qb side");
+    let amended = repo.commit("Side");
+    repo.git("commit -q --amend --allow-empty -m Amended");
+    repo.commit("More");
+    repo.git("checkout -q main");
+    let deployed = repo.commit("Deployed");
+    let server = Server::of(&repo);
+    for (name, url) in
+        [("http", server.url()), ("file", format!("file://{}", repo.path().display()))]
+    {
+        repo.git(&format!("clone -q --depth 1 -b side {url} ../{name}"));
+        let order = |recorded| Source::open(repo.home().join(name), None).unwrap().order(recorded);
+        assert_eq!([&fork, &amended, &deployed].map(|it| order(it)), [Order::Newer, TIP, NOT_TIP]);
+    }
+}
+
+#[test]
 fn a_fetch_that_was_overtaken_is_older_but_a_rewind_is_the_tip() {
     let repo = project();
     let server = Server::of(&repo);

@@ -142,9 +142,11 @@ fn job(lab: &Lab, clone: &Path, lines: &[&str], variables: &[(&str, &str)]) -> O
 /// A proposal is reviewed, a held change passes, an approved one is deployed, and a typo fails.
 fn try_recipe(run_job: impl Fn(&Lab, &Path, bool) -> Output) {
     for depth in ["", "--depth 1"] {
-        let (lab, server) = deployed();
-        lab.repo.git("mv environments/test.yaml environments/prod.yaml");
-        lab.repo.edit("rayform.yaml", "demo", "recipe").remove("workloads/first.yaml");
+        let lab = Lab::new("none");
+        let server = Server::of(&lab.repo);
+        server.set(Mode::Login(LOGIN.into()));
+        lab.repo.write("environments/prod.yaml", lab.repo.read("environments/test.yaml"));
+        lab.repo.remove("environments/test.yaml");
         lab.repo.write("workloads/second.yaml", "kind: RayCluster\n").commit("Prod");
         let deploy = || run_job(&lab, &checkout(&lab.repo, &server.url(), depth), true);
         deploy().success();

@@ -1,7 +1,7 @@
 //! One pass over workloads/, for any number of environments. It renders only the sections of
 //! files that the last pass did not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -28,6 +28,8 @@ pub struct Cache {
     inherited: Digest,
     listing: Listing,
     files: BTreeMap<Arc<str>, Vec<Rendered>>,
+    /// The few of `files` that have notes. Only an edit or what they inherit affects the others.
+    noted: BTreeSet<Arc<str>>,
     /// One for each environment.
     rosters: Vec<Roster>,
 }
@@ -42,14 +44,14 @@ struct Rendered {
     notes: Box<[Notes]>,
 }
 
-/// What became of one file.
+/// What became of some files.
 #[derive(Default)]
-struct Refreshed {
-    sections: Vec<Rendered>,
-    /// Of its former sections, unless they stand as they were.
+struct Update {
+    files: Vec<(Arc<str>, Vec<Rendered>)>,
+    /// Of their former sections, unless those stand as they were.
     fates: Vec<(Ticket, Fate)>,
     /// Each with the index of its environment.
-    new_items: Vec<(usize, Ticket, Vec<Item>)>,
+    new_items: Vec<(usize, Ticket, Item)>,
 }
 
 struct Pass<'a> {
@@ -80,30 +82,53 @@ pub fn run(
         inherits_the_same: std::mem::replace(&mut cache.inherited, inherited) == inherited,
     };
 
-    let removed = changes.removed.iter().filter_map(|path| cache.files.remove(&**path));
-    let mut fates: HashMap<_, _> = removed.flatten().map(|it| (it.ticket, Fate::Gone)).collect();
-    let edited = changes.edited.iter().map(String::as_str).filter(|it| file::is_data(it));
-    let mut due: Vec<_> =
-        edited.map(|path| (path.into(), cache.files.remove(path).unwrap_or_default())).collect();
-    due.extend(cache.files.extract_if(.., |_, sections| !sections.iter().all(|it| pass.holds(it))));
-    let refresh = |(path, known): (Arc<str>, _)| (pass.refresh(&path, known), path);
-    let refreshed: Vec<_> = due.into_par_iter().map(refresh).collect();
+    let removed = changes.removed.iter().flat_map(|path| cache.take(path));
+    let mut fates: HashMap<_, _> = removed.map(|it| (it.ticket, Fate::Gone)).collect();
+    let edited = changes.edited.iter().filter(|path| file::is_data(path));
+    let mut due: Vec<_> = edited.map(|path| (path.as_str().into(), cache.take(path))).collect();
+    due.extend(cache.outdated(&pass).into_iter().map(|path| (path.clone(), cache.take(&path))));
+    let refresh = |update, (path, known)| pass.refresh(path, known, update);
+    let updates: Vec<_> = due.into_par_iter().fold(Update::default, refresh).collect();
 
     let mut new_items = vec![Vec::new(); environments.len()];
-    for (file, path) in refreshed {
-        cache.files.insert(path, file.sections);
-        fates.extend(file.fates);
-        for (environment, ticket, items) in file.new_items {
-            new_items[environment].extend(items.into_iter().map(|item| (ticket, item)));
+    for update in updates {
+        update.files.into_iter().for_each(|(path, sections)| cache.put(path, sections));
+        fates.extend(update.fates);
+        for (environment, ticket, item) in update.new_items {
+            new_items[environment].push((ticket, item));
         }
     }
     cache.rosters.resize_with(environments.len(), Roster::default);
     let finish = |(index, (roster, new_items)): (usize, (&mut Roster, _))| {
         roster.update(&fates, new_items);
-        let notes = cache.files.values().flatten().filter_map(|section| section.notes.get(index));
+        let sections = cache.noted.iter().flat_map(|path| &cache.files[path]);
+        let notes = sections.filter_map(|section| section.notes.get(index));
         assemble(environments[index], roster.items(), &notes.collect::<Vec<_>>())
     };
     Ok(cache.rosters.par_iter_mut().zip(new_items).enumerate().map(finish).collect())
+}
+
+impl Cache {
+    fn put(&mut self, path: Arc<str>, sections: Vec<Rendered>) {
+        if sections.iter().any(|section| !section.notes.is_empty()) {
+            self.noted.insert(path.clone());
+        }
+        self.files.insert(path, sections);
+    }
+
+    fn take(&mut self, path: &str) -> Vec<Rendered> {
+        self.noted.remove(path);
+        self.files.remove(path).unwrap_or_default()
+    }
+
+    /// The files that must be read again even though they were not edited.
+    fn outdated(&self, pass: &Pass<'_>) -> Vec<Arc<str>> {
+        if !pass.inherits_the_same {
+            return self.files.keys().cloned().collect();
+        }
+        let is_outdated = |path: &&Arc<str>| !self.files[*path].iter().all(|it| pass.holds(it));
+        self.noted.iter().filter(is_outdated).cloned().collect()
+    }
 }
 
 impl Pass<'_> {
@@ -114,38 +139,39 @@ impl Pass<'_> {
             && section.notes.iter().all(|notes| self.bundles.are_unchanged(notes))
     }
 
-    fn refresh(&self, path: &Arc<str>, known: Vec<Rendered>) -> Refreshed {
-        let mut refreshed = Refreshed::default();
+    fn refresh(&self, path: Arc<str>, known: Vec<Rendered>, mut update: Update) -> Update {
         let mut reusable = HashMap::default();
         for section in known {
             let unusable = match self.holds(&section) {
                 true => reusable.insert(section.digest, section),
                 false => Some(section),
             };
-            refreshed.fates.extend(unusable.map(|it| (it.ticket, Fate::Gone)));
+            update.fates.extend(unusable.map(|it| (it.ticket, Fate::Gone)));
         }
-        match self.read(path) {
+        let sections = match self.read(&path) {
             Ok(file) => {
-                let mut fresh = Vec::new();
-                for section in yaml::sections(&file.text) {
+                let sections = yaml::sections(&file.text);
+                let (mut rendered, mut fresh) = (Vec::with_capacity(sections.len()), Vec::new());
+                for section in sections {
                     let digest = Some(Digest::of(section.text));
-                    let known = reusable.remove(&digest);
-                    if !known.is_some_and(|known| refreshed.reuse(known, section)) {
-                        fresh.push((digest, section));
+                    match reusable.remove(&digest).and_then(|known| update.reuse(known, section)) {
+                        Some(reused) => rendered.push(reused),
+                        None => fresh.push((digest, section)),
                     }
                 }
-                let render = |(_, section): &_| render::section(path, *section, &self.renderers);
+                let render = |(_, section): &_| render::section(&path, *section, &self.renderers);
                 let outputs: Vec<_> = fresh.par_iter().map(render).collect();
                 for ((digest, section), outputs) in fresh.into_iter().zip(outputs) {
-                    refreshed.add(digest, section.lines_before, outputs);
+                    rendered.push(update.add(digest, section.lines_before, outputs));
                 }
+                rendered.sort_unstable_by_key(|section| section.lines_before);
+                rendered
             }
-            Err(found) => refreshed.add(None, 0, vec![(*found).into(); self.renderers.len()]),
-        }
-        refreshed.fates.extend(reusable.into_values().map(|it| (it.ticket, Fate::Gone)));
-        refreshed.sections.sort_unstable_by_key(|section| section.lines_before);
-        refreshed.sections.shrink_to_fit();
-        refreshed
+            Err(found) => vec![update.add(None, 0, vec![(*found).into(); self.renderers.len()])],
+        };
+        update.fates.extend(reusable.into_values().map(|it| (it.ticket, Fate::Gone)));
+        update.files.push((path, sections));
+        update
     }
 
     fn read(&self, path: &Arc<str>) -> Result<File, Box<Diagnostic>> {
@@ -154,29 +180,28 @@ impl Pass<'_> {
     }
 }
 
-impl Refreshed {
+impl Update {
     /// Keeps what a section gave, unless it has moved and has diagnostics, which name lines.
-    fn reuse(&mut self, known: Rendered, Section { lines_before, .. }: Section<'_>) -> bool {
-        let lines = lines_before as isize - known.lines_before as isize;
+    fn reuse(&mut self, known: Rendered, now: Section<'_>) -> Option<Rendered> {
+        let lines = now.lines_before as isize - known.lines_before as isize;
         if lines != 0 {
             if known.notes.iter().any(|notes| !notes.diagnostics.is_empty()) {
                 self.fates.push((known.ticket, Fate::Gone));
-                return false;
+                return None;
             }
             self.fates.push((known.ticket, Fate::Moved { lines }));
         }
-        self.sections.push(Rendered { lines_before, ..known });
-        true
+        Some(Rendered { lines_before: now.lines_before, ..known })
     }
 
-    fn add(&mut self, digest: Option<Digest>, lines_before: u32, outputs: Vec<Output>) {
+    fn add(&mut self, digest: Option<Digest>, lines_before: u32, outputs: Vec<Output>) -> Rendered {
         let ticket = Ticket::draw();
         let has_notes = outputs.iter().any(|output| !output.notes.is_empty());
         let mut notes = Vec::new();
         for (environment, output) in outputs.into_iter().enumerate() {
-            self.new_items.push((environment, ticket, output.items));
+            self.new_items.extend(output.items.into_iter().map(|item| (environment, ticket, item)));
             notes.extend(has_notes.then_some(output.notes));
         }
-        self.sections.push(Rendered { ticket, digest, lines_before, notes: notes.into() });
+        Rendered { ticket, digest, lines_before, notes: notes.into() }
     }
 }

@@ -237,7 +237,8 @@ fn print(output: &mut Output, _: &mut State, value: &Value) -> Result<(), Error>
     if let Some(text) = value.as_str().filter(|text| value.is_safe() || jinja::is_marked(text)) {
         return Ok(output.write_str(text)?);
     }
-    let node = if value.is_undefined() { Node::default() } else { jinja::node(value)? };
+    let node =
+        if value.is_undefined() || value.is_none() { Node::default() } else { jinja::node(value)? };
     let index = PRINTED.with_borrow_mut(|values| {
         values.push(node);
         values.len() - 1

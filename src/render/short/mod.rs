@@ -33,7 +33,6 @@ pub struct Builder<'a> {
     problems: &'a mut Problems,
     /// The volumes for `files`, in the form of entries of `volumes`.
     file_volumes: &'a [Entry],
-    /// What every template sees.
     shared: Vec<Entry>,
     head_layers: Vec<Node>,
     pod_patches: Vec<(Role, Node)>,
@@ -47,19 +46,11 @@ impl<'a> Builder<'a> {
         templates: &'a Templates,
         problems: &'a mut Problems,
     ) -> Self {
-        let keys = definition.keys();
-        let params = keys.under("template").get("params").present().cloned();
-        let params = Entry::new("params", params.unwrap_or_else(|| Node::map(Vec::new())));
-        let mut shared = [definition.scope.entries(), &[params]].concat();
-        if templates.has_own {
-            let written = definition.merged();
-            let is_free = |it: &&Entry| definition.scope.entry(&it.key).is_none();
-            shared.extend(written.entries().iter().filter(is_free).cloned());
-            shared.push(Entry::new("workload", written));
-        }
+        // The built-in templates use none of it.
+        let shared = if templates.has_own { common_context(definition) } else { Vec::new() };
         Self {
             definition,
-            keys,
+            keys: definition.keys(),
             shared,
             templates,
             file_volumes,
@@ -72,17 +63,19 @@ impl<'a> Builder<'a> {
 
     /// The object, null if a template failed, and the instance types that it asks for.
     pub fn build(mut self) -> (Node, Choices) {
-        let mut context = self.context([
+        let metadata = Node::fields([
+            ("name", self.definition.name.clone()),
+            ("namespace", self.definition.namespace.clone()),
             ("labels", self.keys.get("labels").unless_empty()),
             ("annotations", self.keys.get("annotations").unless_empty()),
             ("suspend", self.keys.get("suspend")),
         ]);
-        let (own_template, of_kind) = match self.definition.kind {
+        let (own_template, mut context) = match self.definition.kind {
             RayKind::Job => ("rayjob", self.job()),
             RayKind::Service => ("rayservice", self.service()),
             _ => ("raycluster", Node::fields([("clusterSpec", self.cluster())])),
         };
-        context.entries_mut().splice(..0, of_kind.entries().iter().cloned());
+        context.entries_mut().extend(metadata.entries().iter().chain(&self.shared).cloned());
         let chosen = self.keys.get("template");
         let chosen = if chosen.is_map() { &chosen["name"] } else { &chosen };
         let template = chosen.as_str().filter(|_| self.templates.require(chosen, self.problems));
@@ -96,8 +89,11 @@ impl<'a> Builder<'a> {
 
     /// What a template sees: these fields, and behind them what every template sees.
     fn context<const N: usize>(&self, fields: [(&'static str, Node); N]) -> Node {
-        let own = fields.into_iter().map(|(key, value)| Entry::new(Text::new_static(key), value));
-        Node::map(own.chain(self.shared.iter().cloned()).collect())
+        let mut context = Node::fields(fields);
+        if !self.shared.is_empty() {
+            context.entries_mut().extend_from_slice(&self.shared);
+        }
+        context
     }
 
     fn service(&mut self) -> Node {
@@ -171,6 +167,18 @@ impl<'a> Builder<'a> {
         }
         self.problems.0.extend(patcher.finish());
     }
+}
+
+/// What every template sees.
+fn common_context(definition: &Definition<'_>) -> Vec<Entry> {
+    let params = definition.keys().under("template").get("params").present().cloned();
+    let params = Entry::new("params", params.unwrap_or_else(|| Node::map(Vec::new())));
+    let written = definition.merged();
+    let free = written.entries().iter().filter(|it| definition.scope.entry(&it.key).is_none());
+    let mut entries = [definition.scope.entries(), &[params]].concat();
+    entries.extend(free.cloned());
+    entries.push(Entry::new("workload", written));
+    entries
 }
 
 fn pod_template<'o>(object: &'o mut Node, kind: RayKind, role: &Role) -> Option<&'o mut Node> {

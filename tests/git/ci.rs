@@ -146,7 +146,8 @@ fn try_recipe(run_job: impl Fn(&Lab, &Path, bool) -> Output) {
         let server = Server::of(&lab.repo);
         server.set(Mode::Login(LOGIN.into()));
         lab.repo.write("environments/prod.yaml", lab.repo.read("environments/test.yaml"));
-        lab.repo.remove("environments/test.yaml");
+        // Every test's server has one address but for its port, and so passes for one repository.
+        lab.repo.remove("environments/test.yaml").edit("rayform.yaml", "demo", &lab.ns.name);
         lab.repo.write("workloads/second.yaml", "kind: RayCluster\n").commit("Prod");
         let deploy = || run_job(&lab, &checkout(&lab.repo, &server.url(), depth), true);
         deploy().success();

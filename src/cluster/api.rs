@@ -17,6 +17,8 @@ use crate::live::Meta;
 
 /// For a read to start answering.
 const READ_DEADLINE: Duration = Duration::from_secs(10);
+/// The server gives up on a list after 60 seconds, and may need them for thousands of objects.
+const LIST_DEADLINE: Duration = Duration::from_secs(65);
 /// The server gives up on a write after 34 seconds, and a webhook may take 30 of them.
 const WRITE_DEADLINE: Duration = Duration::from_secs(40);
 const BODY_DEADLINE: Duration = Duration::from_secs(60);
@@ -35,7 +37,15 @@ struct Call<'a> {
     path: String,
     accept: &'static str,
     body: Option<&'a Value>,
+    deadline: Duration,
     attempt: Attempt<'a>,
+}
+
+impl<'a> Call<'a> {
+    fn new(method: Method, path: String, attempt: Attempt<'a>) -> Self {
+        let deadline = if method == Method::GET { READ_DEADLINE } else { WRITE_DEADLINE };
+        Self { method, path, accept: JSON, body: None, deadline, attempt }
+    }
 }
 
 #[derive(Deserialize)]
@@ -72,16 +82,7 @@ impl Cluster {
     pub async fn get_path(&self, path: &str) -> Result<Option<Value>, Failure> {
         let attempt =
             Attempt { cluster: &self.name, verb: "get", resource: path, namespace: "", name: "" };
-        found(
-            self.call(Call {
-                method: Method::GET,
-                path: path.into(),
-                accept: JSON,
-                body: None,
-                attempt,
-            })
-            .await,
-        )
+        found(self.call(Call::new(Method::GET, path.into(), attempt)).await)
     }
 
     /// Every object, or those that `query` selects, as in `[("labelSelector", "a=b")]`.
@@ -196,7 +197,7 @@ impl Cluster {
         let namespace = if resource.is_namespaced { namespace } else { "" };
         let attempt =
             Attempt { cluster: &self.name, verb, resource: &resource.plural, namespace, name };
-        Call { method, path: resource.path(namespace, name), accept: JSON, body: None, attempt }
+        Call::new(method, resource.path(namespace, name), attempt)
     }
 
     /// Strictly, as a field that the server dropped in silence would be an edit that did nothing.
@@ -218,7 +219,11 @@ impl Cluster {
     ) -> Result<(Vec<T>, String), Failure> {
         let (mut all, mut next) = (Vec::new(), None::<String>);
         loop {
-            let call = self.prepare(Method::GET, "list", resource, namespace, "");
+            let mut call = self.prepare(Method::GET, "list", resource, namespace, "");
+            // Every command starts by selecting its state, so a silent server is still found soon.
+            if !query.iter().any(|(key, _)| key.ends_with("Selector")) {
+                call.deadline = LIST_DEADLINE;
+            }
             // A token names its own version.
             let query = query
                 .iter()
@@ -286,7 +291,7 @@ impl Cluster {
         let request = request.header(ACCEPT, call.accept).header(CONTENT_TYPE, content_type);
         let request = request.body(body.into()).map_err(|cause| unanswered(&cause))?;
 
-        let deadline = if call.method == Method::GET { READ_DEADLINE } else { WRITE_DEADLINE };
+        let deadline = call.deadline;
         let response = tokio::time::timeout(deadline, self.client.send(request)).await;
         let (head, body) =
             response.map_err(|_| late(deadline))?.map_err(|cause| unanswered(&cause))?.into_parts();

@@ -131,3 +131,15 @@ fn a_daemon_lists_once_and_then_asks_only_about_what_a_push_changed() {
         ["list rayclusters/", "watch rayclusters/", "get rayclusters/c7", "update rayclusters/c7"];
     assert_eq!(about_clusters(), expected);
 }
+
+#[test]
+fn a_list_may_take_longer_than_a_silent_server_is_given() {
+    let lab = deployed();
+    lab.proxy.intercept(|request| {
+        if request.resource == "rayclusters" {
+            std::thread::sleep(std::time::Duration::from_secs(11));
+        }
+        Verdict::Pass
+    });
+    lab.rayform("sync").success().wrote_nothing();
+}

@@ -70,6 +70,8 @@ pub async fn sync(mut session: Session, waiting: &Waiting, format: Output) -> Re
             break (report, is_unfinished);
         }
         screen.waiting(&awaited);
+        // Listing everything each second would cost the server dearly.
+        session.reconciler.watch();
         tokio::time::sleep(pause).await;
         pause = (pause * 2).min(LONGEST_PAUSE);
     };

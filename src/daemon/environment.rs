@@ -94,6 +94,10 @@ impl Environment {
             if let Some(revision) = revision.as_ref().filter(|_| is_news) {
                 self.journal.standing(&self.status, revision, self.link.as_ref());
             }
+            if cause != Wake::Cluster {
+                // The allocator gives memory back only as it is used, and a daemon is mostly idle.
+                mimalloc::collect(true);
+            }
             // Controllers report without end, and looking at each report must not take a whole core.
             let rest = if was_idle {
                 started.elapsed().min(Duration::from_secs(1))
@@ -160,7 +164,8 @@ impl Environment {
         }
         request.intent.failed = self.trouble.workloads.clone();
         let report = link.sync(&request, &self.journal, self.running.clone()).await?;
-        if let Some((reconciler, _)) = &link.reconciler {
+        if let Some((reconciler, _)) = &mut link.reconciler {
+            report.iter().for_each(|report| reconciler.tidy(&report.plan));
             self.status.head = Arc::new(reconciler.ledger().head.clone());
         }
         Ok(report)

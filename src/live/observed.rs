@@ -302,6 +302,16 @@ impl Observed {
         self.by_namespace.get_mut(namespace).into_iter().flatten().for_each(|it| it.touch(name));
     }
 
+    /// Keeps only the metadata of the objects of a name.
+    pub fn shed(&mut self, namespace: &str, name: &str) {
+        for listing in self.by_namespace.get_mut(namespace).into_iter().flatten() {
+            if let Some(Live { meta, detail: Some(_) }) = listing.objects.get(name).map(Arc::as_ref)
+            {
+                listing.put(name, Some(Arc::new(Live { meta: meta.clone(), detail: None })));
+            }
+        }
+    }
+
     pub fn touch_all(&mut self) {
         self.listings_mut().for_each(|listing| listing.touched = None);
     }

@@ -114,6 +114,18 @@ impl Step {
         self.changes.iter().any(|change| change.gate.is_held())
     }
 
+    /// Whether its object was read in full, though the record now says all that a plan asks of it.
+    pub fn has_spare_detail(&self) -> bool {
+        let (Some((_, object)), Some(workload), Some(record)) =
+            (&self.object, &self.workload, &self.record)
+        else {
+            return false;
+        };
+        object.detail.is_some()
+            && !(self.has_changes() || workload.lifecycle.suspend || record.deactivated)
+            && record.memo.as_ref().is_some_and(|memo| memo.matches == Some(workload.digest))
+    }
+
     /// The workload that it waits for.
     fn awaited(&self) -> Option<&Id> {
         self.changes.iter().find_map(|change| match &change.gate {

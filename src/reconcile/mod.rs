@@ -161,6 +161,14 @@ impl Reconciler {
         Ok(self.session.report(request, pass))
     }
 
+    /// Frees what was read for a sync that gave this plan, and that no later one will ask for.
+    pub fn tidy(&mut self, plan: &Plan) {
+        let observed = self.session.observer.observed();
+        for step in plan.steps.iter().filter(|step| step.has_spare_detail()) {
+            observed.shed(&step.id.namespace, &step.id.name);
+        }
+    }
+
     /// Makes the cluster match. With nothing to do it writes nothing, not even the Lease.
     pub async fn sync(
         &mut self,

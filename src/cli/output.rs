@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
 use crate::error::{Context, Error, Result};
+use crate::explain::printable;
 use crate::redact;
 
 pub const BOLD: Style = Style::new().bold();
@@ -50,13 +51,13 @@ pub fn note(line: &str) {
 }
 
 pub fn warning(message: &str) {
-    note(&format!("{YELLOW}{BOLD}warning{BOLD:#}: {message}"));
+    note(&format!("{YELLOW}{BOLD}warning{BOLD:#}: {}", printable(message)));
 }
 
 pub fn error(error: &Error) {
-    note(&format!("{RED}{BOLD}error{BOLD:#}: {}", error.message));
+    note(&format!("{RED}{BOLD}error{BOLD:#}: {}", printable(&error.message)));
     if let Some(hint) = &error.hint {
-        note(&format!("{CYAN}{BOLD}hint{BOLD:#}: {hint}"));
+        note(&format!("{CYAN}{BOLD}hint{BOLD:#}: {}", printable(hint)));
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 
 use super::output::{BOLD, CYAN, DIM, GREEN, RED, YELLOW};
+use crate::explain::printable;
 use crate::health::Phase;
 use crate::plan::{Action, Change, Gate, Hold, Plan, Step, words};
 use crate::reconcile::{Done, Report};
@@ -29,6 +30,7 @@ pub fn phase_style(phase: Phase) -> Style {
 }
 
 fn line(style: Style, word: &str, step: &impl std::fmt::Display, detail: &str) -> String {
+    let detail = printable(detail);
     let separator = if detail.is_empty() { "" } else { ": " };
     format!("{style}{word:<9}{style:#} {BOLD}{step}{BOLD:#}{separator}{detail}\n")
 }

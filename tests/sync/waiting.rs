@@ -1,6 +1,6 @@
 //! `sync --wait`.
 
-use crate::support::Lab;
+use crate::support::{Lab, wait_until};
 use crate::*;
 
 #[test]
@@ -47,4 +47,25 @@ fn a_time_out_or_a_signal_deletes_nothing() {
     sync.wait_for("queued");
     sync.stop().exits(2).says("interrupted");
     assert!(lab.ns.exists("RayJob", "train"));
+}
+
+#[test]
+fn a_jobs_message_cannot_drive_the_terminal() {
+    let lab = running("none", "train", JOB);
+    lab.kuberay().fail("train", "before\u{1b}[2Jafter");
+    let mut sync = lab.command("sync --wait");
+    lab.run(sync.env_remove("NO_COLOR").env("CLICOLOR_FORCE", "1")).exits(1).says("beforeafter");
+}
+
+#[test]
+fn waiting_watches_and_does_not_list_again() {
+    let lab = running("none", "train", JOB);
+    let mark = lab.proxy.mark();
+    let sync = lab.spawn("sync --wait");
+    let count =
+        |request: &str| lab.proxy.since(mark).iter().filter(|it| it.to_string() == request).count();
+    wait_until("several passes", || count("list configmaps/") > 5);
+    lab.kuberay().succeed("train");
+    sync.finish().success();
+    assert_eq!((count("list rayjobs/"), count("watch rayjobs/")), (2, 1));
 }

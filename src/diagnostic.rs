@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::error::Error;
 use crate::id::Id;
+use crate::redact::printable;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -99,8 +100,7 @@ impl Diagnostic {
     /// A workflow command, which GitHub Actions shows beside the line. `folder` is that of
     /// `rayform.yaml` within the git repository.
     pub fn github(&self, folder: &str) -> String {
-        let escape =
-            |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+        let escape = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
         let mut command = format!("::{}", if self.is_error() { "error" } else { "warning" });
         if !self.file.is_empty() {
             let path = format!("{folder}/{}", self.file);
@@ -118,18 +118,22 @@ impl Diagnostic {
     fn draw(&self, renderer: &Renderer) -> String {
         let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
         let mut group = Group::with_title(level.primary_title(&self.message));
+        // The library makes only the title and the excerpt safe for a terminal.
+        let file = printable(&self.file);
         if let Some(excerpt) = &self.excerpt {
             let mark = AnnotationKind::Primary.span(excerpt.marked.clone());
-            let snippet = Snippet::source(&excerpt.text).path(&self.file).line_start(self.line);
+            let snippet = Snippet::source(&excerpt.text).path(file).line_start(self.line);
             group = group.element(snippet.annotation(mark));
         } else if self.line > 0 {
-            group = group.element(Origin::path(&self.file).line(self.line));
-        } else if !self.file.is_empty() {
-            group = group.element(Origin::path(&self.file));
+            group = group.element(Origin::path(file).line(self.line));
+        } else if !file.is_empty() {
+            group = group.element(Origin::path(file));
         }
-        group = group
-            .elements(self.hint.iter().map(|hint| Level::HELP.with_name("hint").message(hint)));
-        renderer.render(&[group.elements(self.scope().map(|scope| Level::NOTE.message(scope)))])
+        let notes =
+            [(Level::HELP.with_name("hint"), self.hint.clone()), (Level::NOTE, self.scope())];
+        let notes =
+            notes.into_iter().filter_map(|(level, text)| Some(level.message(printable(&text?))));
+        renderer.render(&[group.elements(notes)])
     }
 
     /// Such as "for RayJob train and 3 more, in dev and prod".

@@ -19,6 +19,7 @@ pub use evidence::{Evidence, Place, Setting};
 
 use crate::health::Phase;
 use crate::id::Id;
+use crate::redact::printable;
 
 /// How much something should worry its owner, least first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -157,13 +158,7 @@ pub fn explain(evidence: &Evidence, now: Timestamp) -> Explanation {
     }
 }
 
-/// Without the colours and other controls that a job may have printed. Lines stay.
-pub fn printable(text: &str) -> String {
-    let plain = anstream::adapter::strip_str(text).to_string();
-    plain.replace(|character: char| character.is_control() && character != '\n', " ")
-}
-
-/// The same on one line.
+/// Printable, and on one line.
 pub fn one_line(text: &str) -> String {
     printable(text).replace('\n', " ")
 }

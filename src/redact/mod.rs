@@ -23,6 +23,12 @@ const SHORTEST_DISTINCT: usize = 8;
 
 type Spans = Vec<Range<usize>>;
 
+/// Without the colours and other controls that a job or a file may hold. Lines stay.
+pub fn printable(text: &str) -> String {
+    let plain = anstream::adapter::strip_str(text).to_string();
+    plain.replace(|character: char| character.is_control() && character != '\n', " ")
+}
+
 /// rayform's own words, safe to print: without registered values, credentials in URLs, tokens of
 /// well-known shapes, or the value in the likes of `HF_TOKEN=value`.
 pub fn text(text: &str) -> Cow<'_, str> {

@@ -261,7 +261,7 @@ impl Definition<'_> {
 
 fn kind(document: &Node, problems: &mut Problems) -> Option<RayKind> {
     let kind = &document["kind"];
-    let Some(name) = kind.as_str() else {
+    let Some(name) = kind.as_str().filter(|name| !name.is_empty()) else {
         let problem = problems.error(document.at, "this document has no `kind`");
         problem.hint("start it with `kind: RayJob`, `kind: RayCluster` or `kind: RayService`");
         return None;

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::output::{Invalid, Outcome};
 use super::steering::Steered;
 use super::{Document, Item, Output, Purpose, Renderer, provenance};
-use crate::admission;
+use crate::admission::{self, Admission};
 use crate::desired::{Labels, Workload};
 use crate::id::{ENVIRONMENT_LABEL, Id, MANAGED_BY_LABEL, PROJECT_LABEL};
 use crate::json::{Json, text};
@@ -127,6 +127,9 @@ impl Renderer<'_> {
         if problems.has_errors() {
             return Err(Invalid { id, matrix: lifecycle.matrix }.into());
         }
+        if admitted.admission == Admission::None {
+            self.warn_of_unused(&chosen["queue"], problems);
+        }
         let manifest = Json::new(&admitted.manifest);
         Ok(Arc::new(Workload {
             id,
@@ -140,6 +143,15 @@ impl Renderer<'_> {
             file,
             line,
         }))
+    }
+
+    /// With several environments there is no warning, as the queue may be meant for another.
+    fn warn_of_unused(&self, queue: &Node, problems: &mut Problems) {
+        if queue.at.origin >= Origin::Workload && self.environment.siblings.len() == 1 {
+            problems
+                .warning(queue.at, "`queue` has no effect: Kueue does not admit this workload here")
+                .hint("`policy.admission` in the environment decides what is queued");
+        }
     }
 
     /// Gives an object its namespace and its owner's labels. Metadata of the wrong shape is

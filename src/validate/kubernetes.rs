@@ -144,7 +144,9 @@ fn container(container: &Value, report: &mut Report) {
     if image.is_null() || image == "" {
         let message = format!("the container `{}` has no image", text(&container["name"]));
         report.error_at(container, "image", message).hint("set `image`, here or in `defaults`");
-    } else if text(image).contains(char::is_whitespace) || text(image).ends_with([':', '/', '@']) {
+    } else if text(image).contains(|c: char| !c.is_ascii_graphic())
+        || text(image).ends_with([':', '/', '@'])
+    {
         report.error(image, format!("`{}` is not the name of an image", text(image)));
     }
     one_of(container, "imagePullPolicy", &["Always", "IfNotPresent", "Never"], report);

@@ -11,6 +11,7 @@ use super::{Data, Entry, Error, Node, Origin, Place, Text};
 pub const MAX_DEPTH: usize = 100;
 /// How much the aliases of one document may stand for, by [`Node::size`].
 const MAX_ALIASED: usize = 16 << 20;
+const COMMENT_HINT: &str = "a comment starts with `#`, not `//`";
 
 /// Whole documents cut out of a file.
 #[derive(Clone, Copy, Debug)]
@@ -137,6 +138,15 @@ impl<'a> Reader<'a> {
             let (event, at) = self.next()?;
             let (key, merges) = match &event {
                 Event::MappingEnd { .. } => break,
+                // In JSON with comments, YAML takes one for the start of the next key.
+                Event::Scalar { value, style, .. }
+                    if style.is_plain() && value.starts_with("//") && value.contains(' ') =>
+                {
+                    return Err(Error {
+                        hint: Some(COMMENT_HINT),
+                        ..error("YAML reads this as a key", at)
+                    });
+                }
                 Event::Scalar { value, style, anchor_id: 0, .. } => {
                     (Text::new(value), style.is_plain() && value == "<<")
                 }
@@ -183,6 +193,9 @@ impl<'a> Reader<'a> {
             }
             _ if self.section.text.trim_start().starts_with("```") => {
                 Some("remove the Markdown fences")
+            }
+            _ if self.section.text.lines().any(|line| line.trim_start().starts_with("//")) => {
+                Some(COMMENT_HINT)
             }
             _ if line.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces"),
             _ if line.contains("${{") => Some(

@@ -136,3 +136,29 @@ fn an_invalid_workload_is_named_and_the_rest_are_rendered() {
     assert_eq!((&*desired.invalid[0].name, &*desired.workloads[0].id.name), ("w", "fine"));
     assert!(!desired.is_complete());
 }
+
+#[test]
+fn what_word_processors_and_other_languages_leave_behind_is_named() {
+    cluster("image: “ray:2”").fails(&["not the name of an image"]);
+    workload("{\n  // Ours\n  \"kind\": \"RayCluster\"\n}").fails(&["starts with `#`"]);
+    workload("kind: ''").fails(&["has no `kind`"]);
+}
+
+#[test]
+fn no_part_of_a_diagnostic_can_steer_a_terminal() {
+    let files = cluster("name: \"a\\e[2Jb\"\nhead: {profile: x}")
+        .environment("profiles: {\"\\e[2J\": {}}")
+        .file("workloads/\x1b[2J.yaml", "kind: [");
+    assert!(files.diagnostics().len() >= 3);
+    for found in files.diagnostics() {
+        let shown = found.to_string() + &found.github("");
+        assert!(!shown.contains('\x1b'), "{shown:?}");
+    }
+}
+
+#[test]
+fn a_queue_that_no_environment_can_use_gets_a_warning() {
+    let files = cluster("queue: research");
+    assert!(files.diagnostics()[0].message.starts_with("`queue` has no effect"));
+    assert_eq!(files.with_prod().diagnostics(), []);
+}

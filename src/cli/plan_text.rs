@@ -5,10 +5,10 @@ use std::fmt::Write;
 use anstyle::Style;
 
 use super::output::{BOLD, CYAN, DIM, GREEN, RED, YELLOW};
-use crate::explain::printable;
 use crate::health::Phase;
 use crate::plan::{Action, Change, Gate, Hold, Plan, Step, words};
 use crate::reconcile::{Done, Report};
+use crate::redact::printable;
 
 fn action_style(action: Action) -> Style {
     match action {

@@ -4,7 +4,7 @@
 //! each aspect is digested twice: as written, and as rendered. It was edited if both moved.
 //! Aspects are kept apart so that a harmless edit to one does not let in an inherited change to another.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::in_place::{InPlace, put};
 use super::meaning::{Place, digest, is_default};
 use crate::desired::{PickedFiles, Workload};
-use crate::json::{Digest, items};
+use crate::json::{Digest, items, text};
 use crate::ray::{self, RayKind};
 
 /// Fingerprints of another version are not compared: they are replaced, and nothing reruns.
@@ -61,6 +61,9 @@ pub struct Fingerprint {
     own: Own,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     picked: Vec<PickedFiles>,
+    /// What the document gives each rendered group, and under "", what it says outside them.
+    #[serde(default, skip_serializing_if = "ByGroup::is_empty")]
+    given: ByGroup,
     pub rendered: Rendered,
 }
 
@@ -82,6 +85,40 @@ pub struct Rendered {
     fixed: Vec<Digest>,
     /// The same without the image and the inputs.
     shape: Vec<Digest>,
+    #[serde(default, skip_serializing_if = "ByGroup::is_empty")]
+    groups: ByGroup,
+}
+
+/// The image and the other inputs of each worker group. The sets of all their values stay as they
+/// are when one group takes on what another has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct ByGroup(BTreeMap<String, (Digest, Digest)>);
+
+impl ByGroup {
+    /// `choices` are further keys, which stand for both.
+    fn of<'a>(value: &Value, names: impl Iterator<Item = &'a str>, choices: &[&str]) -> Self {
+        let [images, inputs] =
+            [&["image"], INPUT_KEYS].map(|it| find(value, &[it, choices].concat()));
+        let sum = |found: &[Found], name: &str| {
+            let within = found.iter().filter(|it| it.group.unwrap_or_default() == name);
+            let distinct: BTreeSet<_> = within.map(|it| it.value.and(it.parent)).collect();
+            distinct.iter().fold(Digest::default(), |sum, it| sum.and(it.0.to_le_bytes()))
+        };
+        Self(names.map(|name| (name.into(), (sum(&images, name), sum(&inputs, name)))).collect())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether a group that both have differs in its image.
+    fn has_new_image(&self, earlier: &Self) -> bool {
+        self.0.iter().any(|(name, now)| earlier.0.get(name).is_some_and(|then| then.0 != now.0))
+    }
+
+    fn has_new_inputs(&self, earlier: &Self) -> bool {
+        self.0.iter().any(|(name, now)| earlier.0.get(name).is_some_and(|then| then.1 != now.1))
+    }
 }
 
 /// What a workload's own document has changed.
@@ -112,6 +149,8 @@ impl Rendered {
         let image = values(&object["spec"], &["image"]);
         let files = workload.lifecycle.files.iter();
         let inputs = files.fold(values(&object["spec"], INPUT_KEYS), |sum, id| sum.and(&id.name));
+        let names = ray::worker_groups(kind.cluster_spec(&object).unwrap_or_default()).iter();
+        let by_group = ByGroup::of(&object["spec"], names.map(|it| text(&it["groupName"])), &[]);
         let in_place = InPlace::of(kind, workload.admission, &object);
         let (rest, groups) = in_place.split_fixed(object);
         let spec = spec.and(rest["metadata"].to_string());
@@ -126,7 +165,7 @@ impl Rendered {
         };
         let fixed = digests(&parts);
         parts.iter_mut().for_each(drop_inputs);
-        Self { spec, image, inputs, fixed, shape: digests(&parts) }
+        Self { spec, image, inputs, fixed, shape: digests(&parts), groups: by_group }
     }
 }
 
@@ -136,12 +175,15 @@ fn lacks_any(parts: &[Digest], earlier: &[Digest]) -> bool {
 
 impl Fingerprint {
     pub fn of(workload: &Workload, kind: RayKind) -> Self {
+        let (document, rendered) = (workload.own.parse(), Rendered::of(workload, kind));
+        let names = rendered.groups.0.keys().map(String::as_str).chain([""]);
         Self {
             version: VERSION,
             content: workload.content(),
-            own: Own::of(workload, kind),
+            given: ByGroup::of(&document, names, choices(kind)),
+            own: Own::of(document, kind),
             picked: workload.lifecycle.picked.clone(),
-            rendered: Rendered::of(workload, kind),
+            rendered,
         }
     }
 
@@ -151,7 +193,7 @@ impl Fingerprint {
         let namespace =
             document["namespace"].as_str().or(document["metadata"]["namespace"].as_str());
         namespace.is_none_or(|it| it.contains("${{"))
-            && workload.id.ray_kind().is_some_and(|kind| self.own == Own::of(workload, kind))
+            && workload.id.ray_kind().is_some_and(|kind| self.own == Own::of(document, kind))
     }
 
     /// What the workload's own document changed since `seen`, and is not yet `applied`.
@@ -164,11 +206,14 @@ impl Fingerprint {
         let files = self.picked.iter().any(|now| {
             seen.picked.iter().any(|then| then.place == now.place && then.content != now.content)
         });
-        let inputs = (own.image != was.image && moved(&|then| then.image != now.image))
-            || ((own.inputs != was.inputs || files) && moved(&|then| then.inputs != now.inputs));
+        let image = (own.image != was.image || self.given.has_new_image(&seen.given))
+            && moved(&|then| then.image != now.image || now.groups.has_new_image(&then.groups));
+        let others = (own.inputs != was.inputs || self.given.has_new_inputs(&seen.given) || files)
+            && moved(&|then| then.inputs != now.inputs || now.groups.has_new_inputs(&then.groups));
+        let inputs = image || others;
         let own_shape = if is_rigid { own.spec != was.spec } else { own.shape != was.shape };
         let shape = own_shape && moved(&|then| lacks_any(&now.shape, &then.shape));
-        // Handing an input from one group to another changes neither set.
+        // Handing an input from one container to another changes neither set.
         let regrouped = own.spec != was.spec
             && (now.image, now.inputs) == (seen.rendered.image, seen.rendered.inputs)
             && !lacks_any(&now.shape, &seen.rendered.shape);
@@ -181,15 +226,8 @@ impl Fingerprint {
 }
 
 impl Own {
-    fn of(workload: &Workload, kind: RayKind) -> Self {
-        let mut document = workload.own.parse();
-        // Another profile or template may bring another image. That restarts a cluster, but it is
-        // no reason to repeat a run.
-        let choices = if kind == RayKind::Job {
-            Digest::default()
-        } else {
-            values(&document, &["profile", "template"])
-        };
+    fn of(mut document: Value, kind: RayKind) -> Self {
+        let choices = values(&document, choices(kind));
         let image = values(&document, &["image"]).and(choices.0.to_le_bytes());
         let inputs = values(&document, INPUT_KEYS).and(choices.0.to_le_bytes());
         if let Value::Object(fields) = &mut document {
@@ -212,6 +250,12 @@ impl Own {
         drop_keys(&mut document, TUNING_KEYS, "");
         Self { spec, image, inputs, shape: Digest::of(document.to_string()) }
     }
+}
+
+/// Another profile or template may bring another image. That restarts a cluster, but it is no
+/// reason to repeat a run.
+fn choices(kind: RayKind) -> &'static [&'static str] {
+    if kind == RayKind::Job { &[] } else { &["profile", "template"] }
 }
 
 fn steers_pods(key: &str) -> bool {
@@ -252,13 +296,31 @@ fn drop_keys(value: &mut Value, keys: &[&str], parent: &str) {
 /// The values under `keys`, wherever they sit. They are taken as a set for the workers and one
 /// for the rest, so that another group like the first is no new input.
 fn values(value: &Value, keys: &[&str]) -> Digest {
-    fn collect(
-        value: &Value,
+    let found: BTreeSet<_> =
+        find(value, keys).iter().map(|it| (it.group.is_some(), it.value)).collect();
+    found.into_iter().fold(Digest::default(), |sum, (in_worker, input)| {
+        sum.and([u8::from(in_worker)]).and(input.0.to_le_bytes())
+    })
+}
+
+/// A value under one of the keys that were looked for.
+struct Found<'a> {
+    /// The worker group that it is in.
+    group: Option<&'a str>,
+    parent: &'a str,
+    value: Digest,
+}
+
+fn find<'a>(value: &'a Value, keys: &[&str]) -> Vec<Found<'a>> {
+    fn collect<'a>(
+        value: &'a Value,
         keys: &[&str],
-        parent: &str,
-        in_worker: bool,
-        found: &mut BTreeSet<(bool, Digest)>,
+        parent: &'a str,
+        group: Option<&'a str>,
+        found: &mut Vec<Found<'a>>,
     ) {
+        let is_group = parent == "workerGroupSpecs" && value.is_object();
+        let group = group.or(is_group.then(|| text(&value["groupName"])));
         for (key, value) in value.as_object().into_iter().flatten() {
             let at = Place::default().field(key);
             // In a manifest, `template` is the pod itself.
@@ -266,22 +328,15 @@ fn values(value: &Value, keys: &[&str]) -> Digest {
                 && !NAMED_MAPS.contains(&parent)
                 && (key != "template" || parent.is_empty());
             if !is_wanted {
-                collect(
-                    value,
-                    keys,
-                    key,
-                    in_worker || matches!(key.as_str(), "workers" | "workerGroupSpecs"),
-                    found,
-                );
+                let group = group.or((parent == "workers").then_some(key.as_str()));
+                collect(value, keys, key, group, found);
             } else if !is_default(value, at) {
-                found.insert((in_worker, digest(value, at).and(key)));
+                found.push(Found { group, parent, value: digest(value, at).and(key) });
             }
         }
-        items(value).iter().for_each(|item| collect(item, keys, parent, in_worker, found));
+        items(value).iter().for_each(|item| collect(item, keys, parent, group, found));
     }
-    let mut found = BTreeSet::new();
-    collect(value, keys, "", false, &mut found);
-    found.into_iter().fold(Digest::default(), |sum, (in_worker, input)| {
-        sum.and([u8::from(in_worker)]).and(input.0.to_le_bytes())
-    })
+    let mut found = Vec::new();
+    collect(value, keys, "", None, &mut found);
+    found
 }

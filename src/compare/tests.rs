@@ -77,3 +77,80 @@ fn a_merge_gives_what_git_means_and_then_rests() {
         assert_eq!(Ownership::of(&after).merge(&after, &once), once, "seed {seed}");
     }
 }
+
+/// The fingerprint of a workload with these lines, where the default image is `inherited`.
+fn fingerprint(kind: RayKind, inherited: &str, lines: &str) -> Fingerprint {
+    let entrypoint = if kind == RayKind::Job { "entrypoint: x" } else { "" };
+    let workload = format!("kind: {}\n{entrypoint}\n{lines}", kind.as_str());
+    let project = format!("project: p\ndefaults: {{image: {inherited}}}");
+    let tree = crate::source::Memory::from([
+        ("rayform.yaml", project.as_str()),
+        ("environments/e.yaml", "namespace: n"),
+        ("workloads/w.yaml", workload.as_str()),
+    ]);
+    let desired = crate::project::Project::load(&tree).unwrap().render("e", &[]).unwrap();
+    assert!(!desired.has_errors(), "{:?}", desired.diagnostics);
+    Fingerprint::of(&desired.workloads[0], kind)
+}
+
+const GROUP_INPUTS: [&str; 3] =
+    ["{image: own}", "{env: {A: b}}", "{envFrom: [{secretRef: {name: s}}]}"];
+
+#[test]
+fn taking_on_what_another_part_has_is_an_edit_to_the_inputs() {
+    let edits = [
+        ("workers: {a: X, b: {}}", "workers: {a: X, b: X}"),
+        ("workers: {a: X, b: X}", "workers: {a: X, b: {}}"),
+        ("workers: {a: X, b: {}}", "workers: {a: {}, b: X}"),
+        ("workers: {a: X, b: {}, c: {}}", "workers: {a: X, b: X, c: {}}"),
+    ];
+    let cases = GROUP_INPUTS
+        .iter()
+        .flat_map(|input| {
+            edits.map(|(from, to)| (from.replace('X', input), to.replace('X', input)))
+        })
+        .chain([(
+            "head: {image: own}\nworkers: {a: {}}".into(),
+            "image: own\nworkers: {a: {}}".into(),
+        )]);
+    for (from, to) in cases {
+        for kind in [RayKind::Job, RayKind::Cluster] {
+            let (seen, now) = (fingerprint(kind, "ray", &from), fingerprint(kind, "ray", &to));
+            let edit = now.edit_since(&seen, Some(&seen.rendered), false);
+            assert_eq!(edit, Edit { spec: true, inputs: true, fixed: true }, "{from} to {to}");
+            assert!(!now.edit_since(&seen, Some(&now.rendered), false).inputs, "{to} has run");
+        }
+    }
+}
+
+#[test]
+fn a_group_that_comes_or_goes_like_another_is_no_new_input_and_lets_no_inherited_one_in() {
+    for input in GROUP_INPUTS {
+        let of = |inherited, lines: &str| {
+            fingerprint(RayKind::Job, inherited, &lines.replace('X', input))
+        };
+        let seen = of("ray", "workers: {a: X, b: X, c: {}}");
+        for lines in [
+            "workers: {a: X, b: X, c: {}, d: X}",
+            "workers: {a: X, c: {}}",
+            "workers: {a: X, c: {}, d: X}",
+        ] {
+            for inherited in ["ray", "newer"] {
+                let edit = of(inherited, lines).edit_since(&seen, Some(&seen.rendered), true);
+                assert!(edit.spec && !edit.inputs, "{input}: {lines} with {inherited}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_fingerprint_that_was_stored_without_its_groups_reruns_nothing() {
+    let now = fingerprint(RayKind::Job, "ray", "workers: {a: {image: own}, b: {}}");
+    let mut stored = json!(now);
+    for pointer in ["/given", "/rendered/groups"] {
+        assert!(stored.pointer(pointer).is_some());
+        put(&mut stored, pointer, None);
+    }
+    let seen: Fingerprint = serde_json::from_value(stored).unwrap();
+    assert_eq!(now.edit_since(&seen, Some(&seen.rendered), true), Edit::default());
+}

@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use super::{Health, Phase, condition, explanation, is_true};
-use crate::json::text;
+use crate::json::{items, text};
 
 /// `Ready` only says that something serves, which stays true while an upgrade is stuck. A
 /// service is running once its current revision serves.
@@ -10,12 +10,13 @@ pub fn health(service: &Value) -> Health {
     let ready = condition(service, "Ready");
     let underway = if is_true(ready) { Phase::Upgrading } else { Phase::Starting };
 
+    // KubeRay never comes back to a service that has timed out.
+    if ready["reason"] == "InitializingTimeout" || is_refused(service, ready) {
+        return Health::new(Phase::Failed, explanation(ready));
+    }
     let judged = status["observedGeneration"].as_i64().max(ready["observedGeneration"].as_i64());
     if judged.is_some() && judged < service["metadata"]["generation"].as_i64() {
         return Health::new(underway, "KubeRay has yet to see the change");
-    }
-    if matches!(text(&ready["reason"]), "ValidationFailed" | "InitializingTimeout") {
-        return Health::new(Phase::Failed, explanation(ready));
     }
 
     let (active, pending) = (&status["activeServiceStatus"], &status["pendingServiceStatus"]);
@@ -43,4 +44,18 @@ pub fn health(service: &Value) -> Health {
         .iter()
         .any(|it| is_true(condition(service, it)));
     if is_true(ready) && !is_moving { Phase::Running } else { underway }.into()
+}
+
+/// Whether the spec as it now is has failed KubeRay's validation. KubeRay observes only a
+/// generation that passes, and leaves an earlier refusal standing until something serves.
+fn is_refused(service: &Value, ready: &Value) -> bool {
+    let (status, metadata) = (&service["status"], &service["metadata"]);
+    let is_current = |judged: &Value| judged["observedGeneration"] == metadata["generation"];
+    let writers = items(&metadata["managedFields"]).iter();
+    // Both times are in UTC, to the second, and so sort as text.
+    let is_since_last_edit = writers
+        .filter(|it| it["fieldsV1"].get("f:spec").is_some())
+        .all(|it| text(&it["time"]) <= text(&status["lastUpdateTime"]));
+    ready["reason"] == "ValidationFailed"
+        && (is_current(ready) || (!is_current(status) && is_since_last_edit))
 }

@@ -50,6 +50,29 @@ fn a_ready_service_is_upgrading_until_its_status_is_about_this_revision() {
 }
 
 #[test]
+fn a_service_has_failed_for_as_long_as_kuberay_refuses_its_spec() {
+    let edit = json!({"time": "2027-01-01T12:00:05Z", "fieldsV1": {"f:spec": {}}});
+    for (reason, observed, second, expected) in [
+        ("ValidationFailed", 1, 5, Phase::Failed),
+        // Mended, and not yet seen; and then seen, but not yet serving.
+        ("ValidationFailed", 1, 4, Phase::Starting),
+        ("ValidationFailed", 2, 6, Phase::Starting),
+        ("InitializingTimeout", 1, 4, Phase::Failed),
+    ] {
+        let ready =
+            json!({"type": "Ready", "status": "False", "reason": reason, "observedGeneration": 1});
+        let updated = format!("2027-01-01T12:00:0{second}Z");
+        let service = json!({
+            "apiVersion": "ray.io/v1",
+            "kind": "RayService",
+            "metadata": {"generation": 2, "managedFields": [edit]},
+            "status": {"conditions": [ready], "observedGeneration": observed, "lastUpdateTime": updated},
+        });
+        assert_eq!(Health::of(&service).phase, expected, "{service}");
+    }
+}
+
+#[test]
 fn a_long_message_keeps_both_ends_and_is_cut_between_characters() {
     let short = shorten(&format!("start{}end", "é".repeat(500)), 100);
     assert!(short.starts_with("start") && short.ends_with("end") && short.len() <= 100, "{short}");

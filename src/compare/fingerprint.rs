@@ -152,20 +152,30 @@ impl Rendered {
         let names = ray::worker_groups(kind.cluster_spec(&object).unwrap_or_default()).iter();
         let by_group = ByGroup::of(&object["spec"], names.map(|it| text(&it["groupName"])), &[]);
         let in_place = InPlace::of(kind, workload.admission, &object);
+        // These are parts of their own, so that asking for `Recreate` changes none of the others.
+        let hashing =
+            Some(in_place.clone().keeping_hash(kind, &object)).filter(|it| *it != in_place);
+        let hashed = hashing.map(|it| (it.split_fixed(object.clone()), it));
         let (rest, groups) = in_place.split_fixed(object);
         let spec = spec.and(rest["metadata"].to_string());
 
         let mut parts = [rest, groups.into()];
-        let digests = |[rest, groups]: &[Value; 2]| match in_place.takes_new_groups {
-            true => [of(rest, "")]
-                .into_iter()
-                .chain(items(groups).iter().map(|it| of(it, "workerGroupSpecs")))
-                .collect(),
-            false => vec![of(rest, "").and(of(groups, "workerGroupSpecs").0.to_le_bytes())],
-        };
-        let fixed = digests(&parts);
+        let digests =
+            |in_place: &InPlace, [rest, groups]: &[Value; 2]| match in_place.takes_new_groups {
+                true => [of(rest, "")]
+                    .into_iter()
+                    .chain(items(groups).iter().map(|it| of(it, "workerGroupSpecs")))
+                    .collect(),
+                false => vec![of(rest, "").and(of(groups, "workerGroupSpecs").0.to_le_bytes())],
+            };
+        let mut fixed = digests(&in_place, &parts);
+        if let Some(((rest, groups), hashing)) = hashed {
+            let mut more = digests(&hashing, &[rest, groups.into()]);
+            more.retain(|part| !fixed.contains(part));
+            fixed.append(&mut more);
+        }
         parts.iter_mut().for_each(drop_inputs);
-        Self { spec, image, inputs, fixed, shape: digests(&parts), groups: by_group }
+        Self { spec, image, inputs, fixed, shape: digests(&in_place, &parts), groups: by_group }
     }
 }
 
@@ -213,14 +223,14 @@ impl Fingerprint {
         let inputs = image || others;
         let own_shape = if is_rigid { own.spec != was.spec } else { own.shape != was.shape };
         let shape = own_shape && moved(&|then| lacks_any(&now.shape, &then.shape));
-        // Handing an input from one container to another changes neither set.
-        let regrouped = own.spec != was.spec
+        // Neither the inputs nor the shape show a swap between containers, or what only KubeRay's hash fixes.
+        let is_other = own.spec != was.spec
             && (now.image, now.inputs) == (seen.rendered.image, seen.rendered.inputs)
             && !lacks_any(&now.shape, &seen.rendered.shape);
         Edit {
             spec: (own.spec != was.spec || files) && moved(&|then| then.spec != now.spec),
             inputs,
-            fixed: (inputs || shape || regrouped) && moved(&|then| now.needs_new_pods_since(then)),
+            fixed: (inputs || shape || is_other) && moved(&|then| now.needs_new_pods_since(then)),
         }
     }
 }

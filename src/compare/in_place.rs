@@ -54,6 +54,10 @@ const SERVICE_FIELDS: &[&str] = &[
     "/spec/rayClusterConfig/suspend",
 ];
 
+/// What KubeRay leaves out of its hash of a cluster's spec.
+pub(super) const UNHASHED_GROUP_FIELDS: [&str; 4] =
+    ["replicas", "minReplicas", "maxReplicas", "scaleStrategy"];
+
 const GROUP_FIELDS: &[&str] = &[
     "replicas",
     "suspend",
@@ -66,10 +70,11 @@ const GROUP_FIELDS: &[&str] = &[
 
 /// The parts of a flattened Ray object that can change under running work. Everything else is
 /// fixed: an edit there is ignored, refused, or costs every pod.
+#[derive(Clone, PartialEq)]
 pub(super) struct InPlace {
     fields: &'static [&'static str],
     groups_pointer: String,
-    group_fields: &'static [&'static str],
+    group_fields: Vec<&'static str>,
     pub takes_new_groups: bool,
 }
 
@@ -87,13 +92,27 @@ impl InPlace {
             },
             groups_pointer: format!("{}/workerGroupSpecs", kind.cluster_pointer()),
             group_fields: match admission {
-                _ if !has_free_groups => &[],
+                _ if !has_free_groups => Vec::new(),
                 // Kueue requeues a workload whose pod counts change.
-                Admission::Kueue if !is_elastic => &GROUP_FIELDS[2..],
-                _ => GROUP_FIELDS,
+                Admission::Kueue if !is_elastic => GROUP_FIELDS[2..].into(),
+                _ => GROUP_FIELDS.into(),
             },
             takes_new_groups: has_free_groups && admission == Admission::None,
         }
+    }
+
+    /// Less what KubeRay hashes, where a new hash makes it replace the pods: in a service, and in
+    /// a cluster that is `wanted` with `upgradeStrategy: Recreate`.
+    pub fn keeping_hash(mut self, kind: RayKind, wanted: &Value) -> Self {
+        match kind {
+            RayKind::Service => {}
+            RayKind::Cluster if self.fields == CLUSTER_FIELDS && super::recreates_pods(wanted) => {
+                (self.fields, self.takes_new_groups) = (&CLUSTER_FIELDS[..2], false);
+            }
+            _ => return self,
+        }
+        self.group_fields.retain(|key| UNHASHED_GROUP_FIELDS.contains(key));
+        self
     }
 
     /// `live` with as much of `merged` as can be applied in place.
@@ -126,7 +145,7 @@ impl InPlace {
                 if !self.group_fields.contains(&"replicas") && size(merged) != size(group) {
                     continue;
                 }
-                for key in self.group_fields {
+                for key in &self.group_fields {
                     put(group, &format!("/{key}"), merged.get(key));
                 }
             }

@@ -31,6 +31,10 @@ impl<'a> Place<'a> {
             || matches!(self.key, "sizeLimit" | "nominalQuota" | "borrowingLimit" | "lendingLimit")
     }
 
+    fn is_users_word(self) -> bool {
+        matches!(self.parent, "labels" | "annotations" | "nodeSelector" | "rayStartParams")
+    }
+
     fn holds_yaml(self) -> bool {
         matches!(self.key, "runtimeEnvYAML" | "serveConfigV2")
     }
@@ -64,7 +68,13 @@ impl<'a> Place<'a> {
         for (index, item) in items.iter().enumerate() {
             let mut name = match self.item_key() {
                 Some(key) => Digest::of(text(&item[key])),
-                None if self.identifies_items() => Digest::of(item.to_string()),
+                None if self.identifies_items() => {
+                    let mut item = item.clone();
+                    item.as_object_mut()
+                        .into_iter()
+                        .for_each(|it| it.retain(|_, value| value != ""));
+                    Digest::of(item.to_string())
+                }
                 None => Digest(index as u64),
             };
             while names.contains(&name) {
@@ -88,7 +98,7 @@ impl<'a> Place<'a> {
 /// Whether a Ray object means the same with this value as without it. The CRDs add such
 /// values, and controllers that rewrite an object add some and drop others.
 pub(crate) fn is_default(value: &Value, at: Place) -> bool {
-    if matches!(at.parent, "labels" | "annotations" | "nodeSelector" | "rayStartParams") {
+    if at.is_users_word() {
         return false;
     }
     match value {
@@ -119,6 +129,43 @@ pub(crate) fn is_default(value: &Value, at: Place) -> bool {
             ("value", "") | ("protocol", "TCP") | ("submissionMode", "K8sJobMode")
         ),
     }
+}
+
+/// Whether KubeRay and Kueue drop this value when they write a Ray object back: it is the zero of
+/// a Go field that is no pointer. This is apart from [`is_default`], on which stored digests rest.
+pub(super) fn is_omitted(value: &Value, at: Place) -> bool {
+    let keys: &[&str] = match value {
+        _ if at.is_users_word() => &[],
+        Value::Bool(false) => &[
+            "hostNetwork",
+            "hostPID",
+            "hostIPC",
+            "stdin",
+            "stdinOnce",
+            "tty",
+            "excludeHeadPodFromServeSvc",
+        ],
+        Value::Number(number) if number.as_f64() == Some(0.0) => {
+            &["hostPort", "initialDelaySeconds", "entrypointNumCpus", "entrypointNumGpus"]
+        }
+        Value::String(string) if string.is_empty() => &[
+            "key",
+            "operator",
+            "effect",
+            "medium",
+            "subPath",
+            "workingDir",
+            "serviceAccountName",
+            "priorityClassName",
+            "schedulerName",
+            "nodeName",
+            "rayVersion",
+            "jobId",
+            "runtimeEnvYAML",
+        ],
+        _ => &[],
+    };
+    keys.contains(&at.key)
 }
 
 /// One spelling for all the ways to write a quantity or an embedded YAML document.

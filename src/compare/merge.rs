@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::meaning::{Place, are_equivalent, is_default};
+use super::meaning::{Place, are_equivalent, is_default, is_omitted};
 use crate::json::Digest;
 
 /// What the last write left for the next merge to go by. It holds no values.
@@ -158,7 +158,10 @@ impl Merge<'_> {
     fn leaf(&mut self, desired: &Value, live: Option<&Value>, at: Place) -> Option<Value> {
         let agrees = match live {
             Some(live) => are_equivalent(desired, live, at),
-            None => desired.is_null() || (self.is_ray && is_default(desired, at)),
+            None => {
+                desired.is_null()
+                    || (self.is_ray && (is_default(desired, at) || is_omitted(desired, at)))
+            }
         };
         if agrees {
             return live.cloned();

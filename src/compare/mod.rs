@@ -13,7 +13,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::{Map, Value, json};
 
 pub use fingerprint::{Edit, Fingerprint, Rendered, VERSION as FINGERPRINT_VERSION};
-use in_place::{InPlace, placement, put};
+use in_place::{InPlace, UNHASHED_GROUP_FIELDS, placement, put};
 pub use merge::Ownership;
 pub use unified::unified;
 
@@ -120,7 +120,8 @@ impl Comparison {
         {
             merged["spec"]["suspend"] = json!(false);
         }
-        let mut in_place = InPlace::of(kind, admission, &live).apply(&merged, &live);
+        let mut in_place =
+            InPlace::of(kind, admission, &live).keeping_hash(kind, &merged).apply(&merged, &live);
         let is_rewrapped = wanted.wrapper_api_version() != admission.wrapper_api_version();
         if is_rewrapped {
             // These steer the wrapper to come, and mean nothing on what is there.
@@ -206,14 +207,9 @@ pub fn service_effect(before: &Value, after: &Value) -> ServiceEffect {
         let mut groups = ray::worker_groups(&config).to_vec();
         put(&mut config, "/workerGroupSpecs", None);
         for group in groups.iter_mut().chain(config.get_mut("headGroupSpec")) {
-            for unhashed in [
-                "/replicas",
-                "/minReplicas",
-                "/maxReplicas",
-                "/template/spec/tolerations",
-                "/template/spec/schedulingGates",
-            ] {
-                put(group, unhashed, None);
+            let of_pods = ["template/spec/tolerations", "template/spec/schedulingGates"];
+            for unhashed in UNHASHED_GROUP_FIELDS.iter().chain(&of_pods) {
+                put(group, &format!("/{unhashed}"), None);
             }
         }
         (config, groups)

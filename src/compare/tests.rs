@@ -78,10 +78,18 @@ fn a_merge_gives_what_git_means_and_then_rests() {
     }
 }
 
-/// The fingerprint of a workload with these lines, where the default image is `inherited`.
 fn fingerprint(kind: RayKind, inherited: &str, lines: &str) -> Fingerprint {
-    let entrypoint = if kind == RayKind::Job { "entrypoint: x" } else { "" };
-    let workload = format!("kind: {}\n{entrypoint}\n{lines}", kind.as_str());
+    Fingerprint::of(&render(kind, inherited, lines), kind)
+}
+
+/// A workload with these lines, where the default image is `inherited`.
+fn render(kind: RayKind, inherited: &str, lines: &str) -> std::sync::Arc<crate::desired::Workload> {
+    let needed = match kind {
+        RayKind::Job => "entrypoint: x",
+        RayKind::Service => "serve: {applications: [{name: a, import_path: 'a:b'}]}",
+        _ => "",
+    };
+    let workload = format!("kind: {}\n{needed}\n{lines}", kind.as_str());
     let project = format!("project: p\ndefaults: {{image: {inherited}}}");
     let tree = crate::source::Memory::from([
         ("rayform.yaml", project.as_str()),
@@ -90,7 +98,7 @@ fn fingerprint(kind: RayKind, inherited: &str, lines: &str) -> Fingerprint {
     ]);
     let desired = crate::project::Project::load(&tree).unwrap().render("e", &[]).unwrap();
     assert!(!desired.has_errors(), "{:?}", desired.diagnostics);
-    Fingerprint::of(&desired.workloads[0], kind)
+    desired.workloads[0].clone()
 }
 
 const GROUP_INPUTS: [&str; 3] =
@@ -153,4 +161,44 @@ fn a_fingerprint_that_was_stored_without_its_groups_reruns_nothing() {
     }
     let seen: Fingerprint = serde_json::from_value(stored).unwrap();
     assert_eq!(now.edit_since(&seen, Some(&seen.rendered), true), Edit::default());
+}
+
+#[test]
+fn a_zero_that_controllers_drop_is_no_drift() {
+    let sent = json!({
+        "hostNetwork": false,
+        "tolerations": [{"key": "a", "operator": "Exists", "value": "", "effect": ""}],
+        "volumes": [{"name": "a", "emptyDir": {"medium": ""}}],
+    });
+    let live = json!({"tolerations": [{"key": "a", "operator": "Exists"}], "volumes": [{"name": "a", "emptyDir": {}}]});
+    assert_eq!(merged(sent.clone(), sent, live.clone()), live);
+    let meant = json!({"automountServiceAccountToken": false, "nodeSelector": {"key": ""}});
+    assert_eq!(merged(json!({}), meant.clone(), json!({"nodeSelector": {}})), meant);
+}
+
+#[test]
+fn what_kuberay_hashes_needs_new_pods_wherever_it_acts_on_the_hash() {
+    use RayKind::{Cluster, Service};
+    let lines = "autoscaling: {idleTimeoutSeconds: 60, version: v2}\nworkers: {a: {maxReplicas: 4}}\npatch: {spec: {SPEC}}";
+    let recreate = "upgradeStrategy: {type: Recreate}";
+    let group = "rayClusterConfig: {workerGroupSpecs: [{groupName: a, idleTimeoutSeconds: 30}]}";
+    for (kind, spec, from, to, expected) in [
+        (Cluster, "", "60", "90", false),
+        (Cluster, "", "workers: {", "workers: {b: {maxReplicas: 1}, ", false),
+        (Cluster, recreate, "60", "90", true),
+        (Cluster, recreate, "workers: {", "workers: {b: {maxReplicas: 1}, ", true),
+        (Cluster, recreate, "4", "8", false),
+        (Cluster, "", "spec: {", "spec: {upgradeStrategy: {type: Recreate}", false),
+        (Service, group, "30", "45", true),
+        (Service, group, "4", "8", false),
+    ] {
+        let lines = lines.replace("SPEC", spec);
+        let [before, after] = [&lines, &lines.replace(from, to)].map(|it| render(kind, "ray", it));
+        let live = before.manifest.parse();
+        let comparison =
+            Comparison::new(after.manifest.parse(), live.clone(), &Ownership::of(&live));
+        let [seen, now] = [before, after].map(|it| Fingerprint::of(&it, kind));
+        let edit = now.edit_since(&seen, Some(&seen.rendered), false);
+        assert_eq!([comparison.needs_new_pods(), edit.fixed], [expected; 2], "{lines}: {to}");
+    }
 }

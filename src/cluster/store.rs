@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::observe::CONCURRENCY;
-use super::{Cluster, Resource};
+use super::{Cluster, Failure, Resource};
 use crate::desired::Target;
 use crate::error::{Error, Result};
 use crate::id::{Id, MANAGED_BY_LABEL, MANAGER};
@@ -86,18 +86,10 @@ impl Store {
         Ok(true)
     }
 
-    /// The heads of this name in `namespace`, or with "", in all. One that cannot be understood is
-    /// blank, and one that this account may not read is left out.
-    pub async fn namesakes(&self, namespace: &str) -> Result<Vec<(String, Head)>> {
-        let query = [("fieldSelector", &*format!("metadata.name={}", self.name))];
-        let head = |object: Value| {
-            let head = decode(&object).map(|document: HeadDocument| document.head);
-            (text(&object["metadata"]["namespace"]).into(), head.unwrap_or_default())
-        };
-        match self.cluster.list_as(&config_maps(), namespace, &query, head).await {
-            Err(failure) if failure.is_forbidden() => Ok(Vec::new()),
-            heads => Ok(heads?),
-        }
+    /// The stored head alone. One that cannot be understood is blank.
+    pub async fn read_head(&self) -> Result<Option<Head>, Failure> {
+        let found = self.cluster.get(&config_maps(), &self.namespace, &self.name).await?;
+        Ok(found.map(|it| decode(&it).map(|it: HeadDocument| it.head).unwrap_or_default()))
     }
 
     fn open(&mut self, objects: &[Value]) -> Result<()> {

@@ -71,10 +71,9 @@ impl Session {
 
     async fn judge_observed(&mut self, request: &Request) -> Result<Pass> {
         let Request { source, desired, intent } = request;
-        // `--set` is how someone says where a copy of their own is to be.
-        let is_deliberate = intent.fresh || intent.mark_done || desired.overridden;
+        let is_deliberate = intent.fresh || (intent.mark_done && intent.selection.is_everything());
         if self.store.ledger().is_new && !is_deliberate && !self.has_ruled_out_a_move {
-            moved::refuse_if_moved(&self.cluster, source, &desired.target).await?;
+            moved::refuse_if_moved(&self.cluster, source, desired).await?;
         }
         self.has_ruled_out_a_move = true;
         let (source, desired, head) =

@@ -4,50 +4,55 @@
 use std::collections::BTreeSet;
 
 use crate::cluster::{Cluster, Store};
-use crate::desired::Target;
+use crate::desired::{Desired, Target};
 use crate::error::{Context, Error, Result};
 use crate::json::Digest;
 use crate::project::Project;
-use crate::source::{Identity, MARKER, Source};
+use crate::source::{MARKER, Source};
 
 /// How far back git is searched for earlier settings.
 const COMMITS_SEARCHED: usize = 200;
 const LARGEST_SETTINGS: u64 = 1 << 20;
 
-/// Refuses if this repository's state for the environment is found in another place.
+/// Refuses if this repository's state for the environment is in another place. Where that cannot
+/// be told, it refuses only if there are jobs.
 pub(super) async fn refuse_if_moved(
     cluster: &Cluster,
     source: &Source,
-    target: &Target,
+    desired: &Desired,
 ) -> Result<()> {
+    let target = &desired.target;
+    let unsure = |cause: Error| match desired.workloads.iter().any(|it| it.id.is_job()) {
+        true => Err(doubt(target, &cause)),
+        false => Ok(()),
+    };
     let (history, now) = (source.clone(), target.clone());
-    let reading =
-        tokio::task::spawn_blocking(move || (earlier_targets(&history, &now), history.identity()));
-    let (earlier, identity) = reading.await.context(|| "cannot read git")?;
+    let reading = tokio::task::spawn_blocking(move || earlier_targets(&history, &now));
+    let earlier = match reading.await.context(|| "cannot read git")? {
+        Ok(earlier) => earlier,
+        Err(cause) => return unsure(cause),
+    };
     for place in earlier {
-        // An account cannot have synced where it may not read.
-        let heads = Store::new(cluster.clone(), &place).namesakes(&place.state_namespace).await?;
-        if heads.iter().any(|(_, head)| head.repository.as_ref().is_none_or(|it| source.is(it))) {
-            return Err(refusal(&place, target));
-        }
-    }
-    // A shallow clone has no earlier settings to go by.
-    if identity.root_commit.is_none() && identity.remote.is_some() {
-        let is_ours =
-            |it: Identity| (&it.remote, &it.folder) == (&identity.remote, &identity.folder);
-        for (state_namespace, head) in Store::new(cluster.clone(), target).namesakes("").await? {
-            if state_namespace != target.state_namespace && head.repository.is_some_and(is_ours) {
-                return Err(refusal(&Target { state_namespace, ..target.clone() }, target));
+        match Store::new(cluster.clone(), &place).read_head().await {
+            Ok(Some(head)) if head.repository.as_ref().is_none_or(|it| source.is(it)) => {
+                return Err(refusal(&place, target));
             }
+            Ok(_) => {}
+            Err(failure) if failure.is_forbidden() => unsure(failure.into())?,
+            Err(failure) => return Err(failure.into()),
         }
     }
     Ok(())
 }
 
 /// Where else the environment has been, latest first. This blocks.
-fn earlier_targets(source: &Source, target: &Target) -> Vec<Target> {
-    let current =
-        Project::load(source.tree()).map(|it| it.environments().to_vec()).unwrap_or_default();
+fn earlier_targets(source: &Source, target: &Target) -> Result<Vec<Target>> {
+    let current = Project::load(source.tree())?;
+    // Someone who has placed it with `--set` wants a copy of their own.
+    if place(&current.target(&target.environment)?) != place(target) {
+        return Ok(Vec::new());
+    }
+    let source = source.with_ancestors(COMMITS_SEARCHED)?;
     let commits = source.ancestry().take(COMMITS_SEARCHED);
     let mut seen = BTreeSet::new();
     let mut places = BTreeSet::from([place(target)]);
@@ -59,13 +64,14 @@ fn earlier_targets(source: &Source, target: &Target) -> Vec<Target> {
         };
         for name in project.environments() {
             let Ok(was) = project.target(name) else { continue };
-            let is_renamed = !current.contains(name) && was.namespace == target.namespace;
+            let is_renamed =
+                !current.environments().contains(name) && was.namespace == target.namespace;
             if (*name == target.environment || is_renamed) && places.insert(place(&was)) {
                 earlier.push(was);
             }
         }
     }
-    earlier
+    Ok(earlier)
 }
 
 fn place(target: &Target) -> [String; 3] {
@@ -105,4 +111,12 @@ fn refusal(was: &Target, now: &Target) -> Error {
         "{}; or leave that state and its workloads behind, with `rayform sync --fresh`",
         remedies.collect::<Vec<_>>().join(" and ")
     ))
+}
+
+fn doubt(target: &Target, cause: &Error) -> Error {
+    Error::new(format!(
+        "environment {} has no state in namespace {}, and may have left it behind in a move: {cause}",
+        target.environment, target.state_namespace
+    ))
+    .hint("if this is its first sync, run `rayform sync --fresh` once; if it has moved, set `stateNamespace` to its old namespace")
 }

@@ -8,7 +8,7 @@ use super::files::is_dropping;
 use super::git::Git;
 use super::open::{files_at, no_revision};
 use super::{Address, Identity, Remote, Revision, Source};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A commit in its repository.
 #[derive(Clone)]
@@ -45,6 +45,19 @@ impl Source {
     pub fn ancestry(&self) -> impl Iterator<Item = String> + use<> {
         let history = self.history().ok().flatten();
         history.into_iter().flat_map(|history| history.ancestry()).map(|commit| commit.to_string())
+    }
+
+    /// This source with at least so long an [`Self::ancestry`], if there is one. What a shallow
+    /// clone lacks is fetched from its origin into a temporary folder.
+    pub fn with_ancestors(&self, count: usize) -> Result<Self> {
+        let is_cut = |history: &History| {
+            history.git.is_shallow() && self.ancestry().nth(count - 1).is_none()
+        };
+        let Some(history) = self.history()?.filter(is_cut) else { return Ok(self.clone()) };
+        let origin =
+            history.origin().ok_or_else(|| Error::new("this shallow clone has no remote"))?;
+        let git = origin.extend(&history, history.head, count.try_into().unwrap_or(i32::MAX))?;
+        Ok(self.with_history(History { git, ..history }))
     }
 
     /// This walks back to the first commit; [`Self::is`] does not.

@@ -8,6 +8,7 @@ mod clusters;
 mod errors;
 mod inheritance;
 mod jobs;
+mod moving;
 mod ordering;
 mod pruning;
 mod revisions;

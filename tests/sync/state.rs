@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Lab, Namespace};
+use crate::support::Lab;
 use crate::*;
 
 fn name(object: &serde_json::Value) -> &str {
@@ -93,61 +93,6 @@ fn a_silent_holders_lease_is_waited_out_whatever_its_clock_says() {
     let spec = json!({"holderIdentity": "elsewhere", "leaseDurationSeconds": 1, "renewTime": "2099-01-01T00:00:00.000000Z"});
     lab.ns.patch("Lease", name(&lease), json!({"spec": spec}));
     lab.define("new", CLUSTER).push().success().says("waiting for another sync, by elsewhere");
-}
-
-/// Moves the environment of a lab whose job has succeeded, and gives the new namespace.
-fn move_away(lab: &Lab) -> Namespace {
-    let new = Namespace::fresh(&lab.ns.api);
-    lab.repo.edit("environments/test.yaml", &lab.ns.name, &new.name);
-    new
-}
-
-#[test]
-fn a_new_namespace_does_not_leave_the_state_behind_and_rerun_every_job() {
-    let lab = succeeded("none", JOB);
-    let _new = move_away(&lab);
-    let remedy = format!("stateNamespace: {}", lab.ns.name);
-    lab.rayform("sync").exits(2).says(&remedy).wrote_nothing();
-    lab.push().exits(2).says(&remedy).wrote_nothing();
-    lab.rayform("diff").exits(2).says(&remedy);
-    lab.repo.append("environments/test.yaml", &format!("{remedy}\n"));
-    lab.push().exits(1).says("moved from namespace").wrote(&[]);
-}
-
-#[test]
-fn the_state_is_left_behind_only_when_that_is_asked_for() {
-    let lab = succeeded("none", JOB);
-    let _new = move_away(&lab);
-    lab.repo.commit("Move");
-    lab.rayform("sync --fresh").success().wrote(&["create rayjobs/train"]);
-    lab.rayform("sync").success().wrote_nothing();
-    assert!(lab.ns.find("RayJob", "train").is_some());
-}
-
-#[test]
-fn a_new_name_for_the_project_or_the_environment_reruns_nothing() {
-    let lab = succeeded("appwrapper", JOB);
-    lab.repo.edit("rayform.yaml", "demo", "renamed");
-    lab.push().exits(2).says("keep `project: demo`").wrote_nothing();
-    lab.repo.edit("rayform.yaml", "renamed", "demo");
-    lab.repo.git("mv environments/test.yaml environments/staging.yaml");
-    lab.push().exits(2).says("keep the environment's name, test").wrote_nothing();
-}
-
-#[test]
-fn a_shallow_clone_finds_the_state_that_it_left_behind() {
-    let lab = Lab::new("none");
-    let sync_a_clone = || {
-        lab.repo.commit("Change");
-        let clone = tempfile::tempdir().unwrap();
-        let (origin, folder) = (lab.repo.path().display(), clone.path().display());
-        lab.repo.git(&format!("clone -q --depth 1 file://{origin} {folder}"));
-        lab.rayform(&format!("sync -C {folder}"))
-    };
-    lab.define("train", JOB);
-    sync_a_clone().success();
-    let _new = move_away(&lab);
-    sync_a_clone().exits(2).says(&format!("stateNamespace: {}", lab.ns.name)).wrote_nothing();
 }
 
 #[test]

@@ -19,6 +19,8 @@ pub enum RayKind {
 
 impl RayKind {
     pub const ALL: [Self; 4] = [Self::Cluster, Self::Job, Self::Service, Self::CronJob];
+    /// A RayCronJob only makes jobs.
+    pub const WITH_PODS: [Self; 3] = [Self::Cluster, Self::Job, Self::Service];
 
     pub fn named(kind: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|known| known.as_str() == kind)

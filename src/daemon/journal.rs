@@ -96,6 +96,7 @@ impl Journal {
     pub fn standing(&mut self, status: &Status, latest: &Revision, link: Option<&Link>) {
         let held = status.report.as_ref().map(|report| holds(&report.plan)).unwrap_or_default();
         let (standing, details) = match status.errors.as_slice() {
+            [] if held.is_empty() && is_half_done(status) => return,
             [] if held.is_empty() => (Standing::Synced, held),
             [] => (Standing::Held, held),
             errors => {
@@ -124,6 +125,14 @@ fn has_just_failed(step: &Step, before: &Status) -> bool {
     step.phase() == Phase::Failed
         && !step.id.is_job()
         && earlier().is_some_and(|earlier| earlier.phase() != Phase::Failed)
+}
+
+fn is_half_done(status: &Status) -> bool {
+    status
+        .report
+        .iter()
+        .flat_map(|report| report.plan.steps.restless())
+        .any(Step::is_being_replaced)
 }
 
 fn holds(plan: &Plan) -> Vec<String> {

@@ -233,6 +233,10 @@ impl Listing {
         self.served.as_deref()
     }
 
+    pub fn is_fresh(&self) -> bool {
+        self.is_fresh
+    }
+
     pub fn is_usable(&self) -> bool {
         !self.is_expired && self.error.is_none()
     }

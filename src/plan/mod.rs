@@ -197,6 +197,7 @@ fn span(inputs: Inputs, mut steps: Steps) -> Result<Plan, Vec<Want>> {
     users::protect(inputs, &mut steps)?;
     let window = guard::apply(inputs, &mut steps);
     order::apply(inputs, &mut steps);
+    users::confirm(inputs, &steps)?;
     forget_oldest_removed(&mut steps);
     let needs_no_fallback =
         |step: &Step| matches!(step.changes.as_slice(), [Change { gate: Gate::Go, .. }, _, ..]);

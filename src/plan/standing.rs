@@ -66,6 +66,18 @@ impl<'a> Subject<'a> {
                 );
                 self.changes.push(change.disruptive(gate(workload, cause)));
             }
+            Some(comparison) if self.may_set_off_recreation(object, &comparison)? => {
+                if self.own_edit(workload, &current).spec || self.is_pinned() {
+                    cause = Cause::OwnEdit;
+                } else if self.record().applied.as_ref().is_some_and(|it| *it != current.rendered) {
+                    cause = Cause::Inherited;
+                }
+                let reason =
+                    "with Recreate, KubeRay replaces pods that are older than the last edit";
+                let change =
+                    restart(workload, &comparison.live, write(&comparison.merged, true), reason);
+                self.changes.push(change.disruptive(gate(workload, cause)));
+            }
             Some(comparison) => {
                 self.update_in_place(workload, object, &comparison, true);
                 if self.inherits_fewer_pods(workload, object, &comparison, &current) {
@@ -109,6 +121,15 @@ impl<'a> Subject<'a> {
             && self.record().applied.as_ref() != Some(&current.rendered)
             && !is_asked
             && !self.has_no_pods(object)
+    }
+
+    /// Turning `Recreate` on makes KubeRay act on every edit since the pods were made.
+    fn may_set_off_recreation(&self, object: Found, comparison: &Comparison) -> Result<bool, Gap> {
+        let Comparison { live, merged, .. } = comparison;
+        Ok(compare::recreates_pods(merged)
+            && !compare::recreates_pods(live)
+            && !self.has_no_pods(object)
+            && object.detail()?.json.parse()["metadata"]["generation"] != 1)
     }
 
     /// A rollback is as deliberate as an edit.

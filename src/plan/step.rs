@@ -126,6 +126,11 @@ impl Step {
             && record.memo.as_ref().is_some_and(|memo| memo.matches == Some(workload.digest))
     }
 
+    /// Whether its old object is on its way out, and its new one is still to come.
+    pub fn is_being_replaced(&self) -> bool {
+        self.changes.iter().any(|change| change.gate == Gate::Waiting(Wait::Deletion))
+    }
+
     /// The workload that it waits for.
     fn awaited(&self) -> Option<&Id> {
         self.changes.iter().find_map(|change| match &change.gate {

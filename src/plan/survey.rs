@@ -92,7 +92,7 @@ fn scopes<'a>(
         namespaces.insert(&target.namespace);
         for namespace in namespaces.into_iter().filter(|namespace| !namespace.is_empty()) {
             scopes.extend(
-                RayKind::ALL[..3].iter().map(|kind| (ray::API_VERSION, kind.as_str(), namespace)),
+                RayKind::WITH_PODS.iter().map(|kind| (ray::API_VERSION, kind.as_str(), namespace)),
             );
             if !scopes.iter().any(|scope| (scope.1, scope.2) == (WRAPPER_KIND, namespace)) {
                 scopes.insert((ANY_WRAPPER, WRAPPER_KIND, namespace));

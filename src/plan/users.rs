@@ -1,8 +1,8 @@
 //! What depends on a cluster or a companion that is about to go.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Action, Gate, Inputs, Step, Steps, Wait, words};
+use super::{Action, Change, Gate, Inputs, Step, Steps, Wait, words};
 use crate::desired::OnChange;
 use crate::health::Phase;
 use crate::live::{Gap, Meta, Summary, Want};
@@ -15,12 +15,8 @@ pub(super) fn protect(inputs: Inputs, steps: &mut Steps) -> Result<(), Vec<Want>
     let mut wants = Vec::new();
     for index in steps.positions(Step::has_changes) {
         let step = &steps[index];
-        let is_ended =
-            |action| matches!(action, Action::Restart | Action::Delete | Action::Suspend);
-        let Some(position) = step.changes.iter().position(|change| is_ended(change.action)) else {
-            continue;
-        };
-        let has_jobs = matches!(step.id.ray_kind(), Some(RayKind::Cluster | RayKind::CronJob));
+        let Some(position) = step.changes.iter().position(ends_it) else { continue };
+        let has_jobs = has_jobs(step);
         if !has_jobs
             && !["ConfigMap", "Secret", "ServiceAccount"].iter().any(|kind| step.id.is_core(kind))
         {
@@ -41,6 +37,25 @@ pub(super) fn protect(inputs: Inputs, steps: &mut Steps) -> Result<(), Vec<Want>
         }
     }
     if wants.is_empty() { Ok(()) } else { Err(wants) }
+}
+
+/// A watch may not have told of a job yet, so only a list shows that a cluster is free to go.
+pub(super) fn confirm(inputs: Inputs, steps: &Steps) -> Result<(), Vec<Want>> {
+    let going = steps.restless().filter(|step| has_jobs(step) && step.next().is_some_and(ends_it));
+    let jobs = |step: &Step| {
+        inputs.observed.listing(ray::API_VERSION, RayKind::Job.as_str(), &step.id.namespace).ok()
+    };
+    let aged = going.filter_map(jobs).filter(|listing| !listing.is_fresh());
+    let wants: BTreeSet<_> = aged.map(|listing| Want::List(listing.scope.clone())).collect();
+    if wants.is_empty() { Ok(()) } else { Err(wants.into_iter().collect()) }
+}
+
+fn ends_it(change: &Change) -> bool {
+    matches!(change.action, Action::Restart | Action::Delete | Action::Suspend)
+}
+
+fn has_jobs(step: &Step) -> bool {
+    matches!(step.id.ray_kind(), Some(RayKind::Cluster | RayKind::CronJob))
 }
 
 /// The workloads of one namespace, by what they use.
@@ -68,7 +83,7 @@ impl Users {
                 (None, _) => {}
             }
         }
-        let kinds = if only_jobs { &[RayKind::Job][..] } else { &RayKind::ALL[..3] };
+        let kinds = if only_jobs { &[RayKind::Job][..] } else { &RayKind::WITH_PODS };
         let mut wants = Vec::new();
         for kind in kinds.iter().map(|kind| kind.as_str()) {
             // This takes in a service's clusters: an old one may mount what the service no longer does.

@@ -342,3 +342,16 @@ fn a_pending_restart_does_not_hide_a_suspension() {
     lab.add("dev", "suspend: true").repo.commit("suspend");
     lab.rayform("restart dev").success().says("1 suspended");
 }
+
+#[test]
+fn turning_recreate_on_for_an_edited_cluster_is_a_restart() {
+    const RECREATE: &str = "patch: {spec: {upgradeStrategy: {type: Recreate}}}";
+    let lab = running("none", "new", CLUSTER);
+    lab.add("new", RECREATE).push().success().says("1 updated");
+    let lab = running("none", "dev", CLUSTER);
+    lab.edit("dev", "workers:", "workers:\n  more: {}").push().success().says("1 updated");
+    lab.repo.append("rayform.yaml", &format!("  {RECREATE}\n"));
+    lab.push().exits(1).says("inherited").wrote(&[]);
+    lab.rayform("sync --approve").success().says("1 restarted").wrote(&["update rayclusters/dev"]);
+    lab.rayform("sync").success().wrote_nothing();
+}

@@ -11,13 +11,15 @@ use super::{Exit, output, plan_text};
 use crate::error::{Error, Result};
 use crate::health::{Health, Phase};
 use crate::id::Id;
-use crate::plan::{Gate, Plan, Step, Wait, words};
+use crate::plan::{Plan, Step, words};
 use crate::queue::{self, Verdict};
 use crate::reconcile::{Progress, Report, Stop};
 use crate::signals::Signals;
 
 /// How long a plain sync stays for the old half of a replacement to go.
 const DELETION_PATIENCE: Duration = Duration::from_secs(120);
+/// How long a wait outlasts a cluster that cannot be read.
+const OUTAGE_PATIENCE: Duration = Duration::from_secs(300);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -34,10 +36,10 @@ pub struct Waiting {
 impl Waiting {
     /// The workloads that there is reason to stay for.
     fn awaited<'a>(&self, plan: &'a Plan) -> Vec<&'a Step> {
-        let is_replacing =
-            |step: &Step| step.changes.iter().any(|it| it.gate == Gate::Waiting(Wait::Deletion));
         plan.selected()
-            .filter(|step| if self.wait { plan.is_underway(step) } else { is_replacing(step) })
+            .filter(
+                |step| if self.wait { plan.is_underway(step) } else { step.is_being_replaced() },
+            )
             .collect()
     }
 
@@ -52,24 +54,35 @@ pub async fn sync(mut session: Session, waiting: &Waiting, format: Output) -> Re
     let screen = Screen::new(format);
     let (started, mut pause) = (Instant::now(), SHORTEST_PAUSE);
     let (mut done, mut ended, mut shown) = (Vec::new(), Vec::new(), BTreeMap::new());
+    let is_over = || stop.is_requested() || started.elapsed() >= waiting.patience();
+    let mut vigil = Vigil::default();
     let (mut report, is_unfinished) = loop {
-        let mut report = session
-            .reconciler
-            .sync(&session.request, &|progress| screen.progress(progress))
-            .await?;
+        let outcome =
+            session.reconciler.sync(&session.request, &|progress| screen.progress(progress)).await;
         session.request.intent.discharge();
+        if let Ok(report) = &outcome {
+            done.extend_from_slice(&report.done);
+            ended.extend_from_slice(&report.ended);
+        }
+        if !is_over() && vigil.outlasts(&outcome, &screen) {
+            tokio::time::sleep(LONGEST_PAUSE).await;
+            // The credentials may have expired. If there are no new ones yet, the next pass says so.
+            let _ = session.reconnect().await;
+            session.reconciler.stop_on(stop.clone());
+            continue;
+        }
+        let report = outcome?;
         screen.stuck(&queue::judge_sync(session.reconciler.cluster(), &report).await);
-        done.append(&mut report.done);
-        ended.append(&mut report.ended);
         let awaited = waiting.awaited(&report.plan);
         if waiting.wait {
             screen.health(&report.plan, &awaited, &mut shown);
         }
         let is_unfinished = !awaited.is_empty();
-        if !is_unfinished || stop.is_requested() || started.elapsed() >= waiting.patience() {
+        if !is_unfinished || is_over() {
             break (report, is_unfinished);
         }
         screen.waiting(&awaited);
+        vigil.awaited = awaited.iter().map(|step| step.id.clone()).collect();
         // Listing everything each second would cost the server dearly.
         session.reconciler.watch();
         tokio::time::sleep(pause).await;
@@ -97,6 +110,34 @@ pub async fn sync(mut session: Session, waiting: &Waiting, format: Output) -> Re
     let is_no =
         report.overtaken_by.is_none() && (is_unfinished || report.plan.selected().any(is_no));
     Ok(session.conclude(&report.plan, is_no))
+}
+
+/// Keeps a wait of hours from ending because the cluster could not be read for a moment.
+#[derive(Default)]
+struct Vigil {
+    awaited: Vec<Id>,
+    outage_since: Option<Instant>,
+}
+
+impl Vigil {
+    /// Whether this pass has lost sight of what is awaited, and is to be tried again.
+    fn outlasts(&mut self, outcome: &Result<Report>, screen: &Screen) -> bool {
+        let unreadable = |id| match outcome {
+            Ok(report) => {
+                report.plan.get(id).filter(|it| it.phase() == Phase::Unknown)?.problem.as_ref()
+            }
+            Err(error) => Some(error),
+        };
+        let Some(error) = self.awaited.iter().find_map(unreadable) else {
+            self.outage_since = None;
+            return false;
+        };
+        let since = self.outage_since.get_or_insert_with(|| {
+            screen.bar.suspend(|| output::warning(&format!("{error}; trying again")));
+            Instant::now()
+        });
+        since.elapsed() < OUTAGE_PATIENCE
+    }
 }
 
 /// The first signal lets the batch in flight be confirmed; a second one does not.

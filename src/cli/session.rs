@@ -27,6 +27,7 @@ pub struct Deployment {
 pub struct Session {
     pub request: Request,
     pub reconciler: Reconciler,
+    connection: Connection,
 }
 
 impl Deployment {
@@ -67,7 +68,11 @@ impl Deployment {
         let reconciler = preparing.await.context(|| "cannot look at the cluster")??;
         drop(project);
         let intent = Intent { selection, ..Intent::default() };
-        Ok(Session { request: Request { source, desired, intent }, reconciler })
+        Ok(Session {
+            request: Request { source, desired, intent },
+            reconciler,
+            connection: self.connection.clone(),
+        })
     }
 }
 
@@ -76,6 +81,13 @@ async fn connect(connection: Connection, target: Target) -> Result<Reconciler> {
 }
 
 impl Session {
+    /// Reads the kubeconfig again, and forgets all that was seen of the cluster.
+    pub async fn reconnect(&mut self) -> Result<()> {
+        self.reconciler =
+            connect(self.connection.clone(), self.request.desired.target.clone()).await?;
+        Ok(())
+    }
+
     /// The workloads that the names and labels select; `None` if there are none of either.
     pub async fn selected_ids(&mut self) -> Result<Option<Vec<Id>>> {
         let report = self.reconciler.plan(&self.request).await?;

@@ -8,6 +8,7 @@ use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::failure::Attempt;
 use super::{Cluster, Failure, Resource};
@@ -76,6 +77,19 @@ impl Cluster {
         name: &str,
     ) -> Result<Option<Value>, Failure> {
         found(self.call(self.prepare(Method::GET, "get", resource, namespace, name)).await)
+    }
+
+    /// The same for a kind that the cluster is known to have, where any other 404 is a failure.
+    pub(super) async fn find(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, Failure> {
+        match self.call(self.prepare(Method::GET, "get", resource, namespace, name)).await {
+            Err(failure) if failure.is_absence() => Ok(None),
+            other => other.map(Some),
+        }
     }
 
     /// Any other document, such as discovery's. `None` if there is nothing at that path.
@@ -219,11 +233,7 @@ impl Cluster {
     ) -> Result<(Vec<T>, String), Failure> {
         let (mut all, mut next) = (Vec::new(), None::<String>);
         loop {
-            let mut call = self.prepare(Method::GET, "list", resource, namespace, "");
-            // Every command starts by selecting its state, so a silent server is still found soon.
-            if !query.iter().any(|(key, _)| key.ends_with("Selector")) {
-                call.deadline = LIST_DEADLINE;
-            }
+            let call = self.prepare(Method::GET, "list", resource, namespace, "");
             // A token names its own version.
             let query = query
                 .iter()
@@ -233,8 +243,14 @@ impl Cluster {
                 .append_pair("limit", &size.to_string())
                 .extend_pairs(next.iter().map(|token| ("continue", token)))
                 .finish();
-            let page: Page<I> =
-                self.call(Call { path: format!("{}?{query}", call.path), accept, ..call }).await?;
+            let page: Page<I> = self
+                .page(Call {
+                    path: format!("{}?{query}", call.path),
+                    accept,
+                    deadline: LIST_DEADLINE,
+                    ..call
+                })
+                .await?;
             all.extend(page.items.into_iter().flatten().map(&convert));
             next = page.metadata.next.filter(|token| !token.is_empty());
             if next.is_none() {
@@ -243,11 +259,27 @@ impl Cluster {
         }
     }
 
+    /// A list may take long, but only from a server that shows that it is there.
+    async fn page<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, Failure> {
+        let silence = async {
+            sleep(READ_DEADLINE / 2).await;
+            match timeout(READ_DEADLINE / 2, self.client.apiserver_version()).await {
+                Ok(_) => std::future::pending().await,
+                Err(_) => Failure::late(&self.name, READ_DEADLINE),
+            }
+        };
+        tokio::select! {
+            biased;
+            page = self.call(call) => page,
+            failure = silence => Err(failure),
+        }
+    }
+
     async fn call<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, Failure> {
         let mut tries = 0;
         loop {
             tries += 1;
-            let started = tokio::time::Instant::now();
+            let started = Instant::now();
             let (failure, retry_after) = match self.send(&call).await {
                 Ok(answer) => return Ok(answer),
                 Err(failed) => failed,
@@ -266,7 +298,7 @@ impl Cluster {
                 return Err(failure);
             }
             let pause = retry_after.unwrap_or(Duration::from_millis(50 << tries));
-            tokio::time::sleep(pause.min(LONGEST_PAUSE)).await;
+            sleep(pause.min(LONGEST_PAUSE)).await;
         }
     }
 
@@ -278,12 +310,7 @@ impl Cluster {
         let unanswered = |cause: &(dyn std::error::Error + 'static)| {
             (Failure::unanswered(&self.name, cause), None)
         };
-        let late = |limit: Duration| {
-            (
-                Failure::silent(&self.name, &format!("no answer in {} seconds", limit.as_secs())),
-                None,
-            )
-        };
+        let late = |limit| (Failure::late(&self.name, limit), None);
         let content_type =
             if call.method == Method::PATCH { "application/merge-patch+json" } else { JSON };
         let body = call.body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
@@ -292,10 +319,10 @@ impl Cluster {
         let request = request.body(body.into()).map_err(|cause| unanswered(&cause))?;
 
         let deadline = call.deadline;
-        let response = tokio::time::timeout(deadline, self.client.send(request)).await;
+        let response = timeout(deadline, self.client.send(request)).await;
         let (head, body) =
             response.map_err(|_| late(deadline))?.map_err(|cause| unanswered(&cause))?.into_parts();
-        let body = tokio::time::timeout(BODY_DEADLINE, body.collect()).await;
+        let body = timeout(BODY_DEADLINE, body.collect()).await;
         let body =
             body.map_err(|_| late(BODY_DEADLINE))?.map_err(|cause| unanswered(&cause))?.to_bytes();
         tracing::debug!(method = %call.method, path = call.path, status = head.status.as_u16(), "request");

@@ -21,7 +21,7 @@ pub(super) fn build(config: Config) -> kube::Result<Client> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    // A watcher's first list has no deadline, and a NAT drops what is idle.
+    // A watch is mostly idle, and a NAT drops what is idle.
     tcp.set_keepalive(Some(Duration::from_secs(15)));
     let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
     connector.set_connect_timeout(config.connect_timeout);

@@ -1,9 +1,13 @@
 //! Why a request failed, whether it may have taken effect, and what to do about it.
 
+use hyper_util::client::legacy::Error as HttpError;
+use kube::client::AuthError;
 use serde_json::Value;
 
 use crate::error::Error;
 use crate::json::text;
+
+const SIGN_IN: &str = "sign in again, or check the kubeconfig";
 
 #[derive(Clone, Debug)]
 pub struct Failure {
@@ -39,7 +43,7 @@ impl Failure {
         let webhook_is_down = code == 500 && said.contains("failed calling webhook");
 
         let error = match code {
-            401 => Error::new(format!("{cluster} does not accept your credentials")).hint("sign in again, or check the kubeconfig"),
+            401 => Error::new(format!("{cluster} does not accept your credentials")).hint(SIGN_IN),
             403 if lacks_right => Error::new(format!("you may not {verb} {resource}{place} on {cluster}"))
                 .hint(format!("ask for the right to `{verb}` `{resource}`; `rayform install` prints a Role with all that is needed")),
             404 if status["details"]["kind"] == "namespaces" && !namespace.is_empty() => {
@@ -57,11 +61,18 @@ impl Failure {
 
     pub(super) fn unanswered(cluster: &str, cause: &(dyn std::error::Error + 'static)) -> Self {
         let causes = || std::iter::successors(Some(cause), |cause| cause.source());
-        let was_refused = causes()
-            .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
-            .any(|cause| cause.kind() == std::io::ErrorKind::ConnectionRefused);
         let root = causes().last().unwrap_or(cause);
-        Self { is_definite: was_refused, ..Self::silent(cluster, &root.to_string()) }
+        if let Some(error) = lack_of_credentials(cluster, cause) {
+            return Self { code: None, reason: String::new(), is_definite: true, error };
+        }
+        let was_never_sent = causes()
+            .filter_map(|cause| cause.downcast_ref::<HttpError>())
+            .any(HttpError::is_connect);
+        Self { is_definite: was_never_sent, ..Self::silent(cluster, &root.to_string()) }
+    }
+
+    pub(super) fn late(cluster: &str, limit: std::time::Duration) -> Self {
+        Self::silent(cluster, &format!("no answer in {} seconds", limit.as_secs()))
     }
 
     pub(super) fn silent(cluster: &str, cause: &str) -> Self {
@@ -79,6 +90,11 @@ impl Failure {
         self.code == Some(404)
     }
 
+    /// Whether the API server itself says that there is no such object. A gateway has 404s too.
+    pub fn is_absence(&self) -> bool {
+        self.is_not_found() && self.reason == "NotFound"
+    }
+
     /// The object changed, came or went since it was read.
     pub fn is_conflict(&self) -> bool {
         self.code == Some(409)
@@ -90,6 +106,22 @@ impl Failure {
         self.error.message = crate::redact::scrub(&self.error.message, manifest);
         self
     }
+}
+
+/// If that is the cause. kube's own words for it quote what a plugin printed, which may be a token.
+pub(super) fn lack_of_credentials(
+    cluster: &str,
+    cause: &(dyn std::error::Error + 'static),
+) -> Option<Error> {
+    let mut causes = std::iter::successors(Some(cause), |cause| cause.source());
+    let why = match causes.find_map(|cause| cause.downcast_ref())? {
+        AuthError::AuthExecRun { cmd, out } => {
+            format!("{cmd} failed: {}", String::from_utf8_lossy(&out.stderr).trim())
+        }
+        AuthError::AuthExecParse(_) => "its plugin's answer is no credential".into(),
+        other => other.to_string(),
+    };
+    Some(Error::new(format!("cannot get credentials for {cluster}: {why}")).hint(SIGN_IN))
 }
 
 impl From<Failure> for Error {

@@ -63,8 +63,11 @@ impl Connection {
         let server = config.cluster_url.to_string();
         let name = crate::redact::text(&format!("{context} ({})", server.trim_end_matches('/')))
             .into_owned();
-        let client =
-            client::build(config).context(|| format!("cannot set up a client for {name}"))?;
+        let client = client::build(config).map_err(|cause| {
+            failure::lack_of_credentials(&name, &cause).unwrap_or_else(|| {
+                Error::new(format!("cannot set up a client for {name}: {cause}"))
+            })
+        })?;
         Ok(Cluster::new(client, &name))
     }
 

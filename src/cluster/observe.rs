@@ -204,6 +204,6 @@ async fn read(
         ));
     }
     let name = names.pop().unwrap_or_default();
-    let object: Option<Value> = cluster.get(&resource, &scope.namespace, &name).await?;
+    let object: Option<Value> = cluster.find(&resource, &scope.namespace, &name).await?;
     Ok(Fetched::Object(name, object.map(Live::read).map(Arc::new)))
 }

@@ -107,6 +107,8 @@ pub enum Verdict {
 pub enum Answer {
     /// A Kubernetes `Status` with this code and message.
     Status(u16, String),
+    /// A gateway's page with this code.
+    Page(u16),
     /// A watch's one event: its `resourceVersion` is too old.
     Expired,
     /// The connection breaks.
@@ -280,6 +282,7 @@ async fn answer(answer: Answer) -> Response {
             let broken = futures::stream::iter([Err::<Vec<u8>, _>(std::io::Error::other("cut"))]);
             Response::new(Body::from_stream(broken))
         }
+        Answer::Page(code) => Response::builder().status(code).body("<html>".into()).unwrap(),
         Answer::Hang => std::future::pending().await,
     }
 }

@@ -68,3 +68,32 @@ fn a_missing_namespace_kubeconfig_or_context() {
     only_error(lab.rayform("diff")).says("no context `prod-east`").says("it has: test");
     lab.rayform("diff --context test").exits(1);
 }
+
+#[test]
+fn a_gateways_404_does_not_end_a_run() {
+    let lab = running("none", "train", JOB);
+    lab.proxy.intercept(|request| match request.verb == "get" && request.resource == "rayjobs" {
+        true => Verdict::Instead(Answer::Page(404)),
+        false => Verdict::Pass,
+    });
+    lab.rayform("sync").exits(2).says("HTTP status 404").wrote_nothing();
+    lab.proxy.heal();
+    assert_eq!(lab.phase("train"), "running");
+}
+
+#[test]
+fn a_login_that_fails_is_named_and_what_it_printed_is_not() {
+    let lab = Lab::new("none");
+    let text = std::fs::read_to_string(lab.proxy.kubeconfig()).unwrap();
+    let mut kubeconfig = rayform::yaml::parse(&text).unwrap();
+    let script = "echo half-a-credential; echo your login has expired >&2; exit 1";
+    let plugin = serde_json::json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script], "interactiveMode": "Never"});
+    kubeconfig["users"][0]["user"] = serde_json::json!({"exec": plugin});
+    std::fs::write(lab.proxy.kubeconfig(), kubeconfig.to_string()).unwrap();
+    lab.define("a", JOB)
+        .push()
+        .exits(2)
+        .says("login has expired")
+        .says("sign in again")
+        .never_says("half-a");
+}

@@ -1,6 +1,8 @@
 //! `sync --wait`.
 
-use crate::support::{Lab, wait_until};
+use serde_json::json;
+
+use crate::support::{Answer, Lab, Verdict, wait_until};
 use crate::*;
 
 #[test]
@@ -68,4 +70,40 @@ fn waiting_watches_and_does_not_list_again() {
     lab.kuberay().succeed("train");
     sync.finish().success();
     assert_eq!((count("list rayjobs/"), count("watch rayjobs/")), (2, 1));
+}
+
+#[test]
+fn a_wait_outlasts_an_outage() {
+    for resource in ["configmaps", "rayjobs"] {
+        let lab = running("none", "train", JOB);
+        let mut sync = lab.spawn("sync --wait");
+        sync.wait_for("running");
+        lab.proxy.intercept(move |request| match request.resource == resource {
+            true => Verdict::Instead(Answer::Cut),
+            false => Verdict::Pass,
+        });
+        lab.kuberay().succeed("train");
+        sync.wait_for("trying again");
+        lab.proxy.heal();
+        sync.finish().success().says("succeeded");
+    }
+}
+
+#[test]
+fn a_watch_that_lags_does_not_hide_a_job_from_a_restart() {
+    let lab = running("none", "dev", CLUSTER);
+    let (flags, mark) =
+        (format!("--repo {} --interval 100ms", lab.repo.path().display()), lab.proxy.mark());
+    lab.define("train", JOB).push().success();
+    lab.proxy.intercept(|request| match request.verb == "watch" && request.resource == "rayjobs" {
+        true => Verdict::Instead(Answer::Hang),
+        false => Verdict::Pass,
+    });
+    let mut daemon = lab.spawn(&format!("daemon {flags} --listen 127.0.0.1:0"));
+    daemon.wait_for("in sync");
+    let spec = json!({"entrypoint": "x", "clusterSelector": {"ray.io/cluster": "dev"}});
+    lab.ns.create(json!({"kind": "RayJob", "metadata": {"name": "theirs"}, "spec": spec}));
+    lab.edit("dev", "cpu: 1,", "cpu: 3,").define("later", JOB).repo.commit("Edit");
+    daemon.wait_for("1 created");
+    assert!(lab.proxy.since(mark).iter().all(|request| request.verb != "delete"));
 }

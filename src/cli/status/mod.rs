@@ -77,7 +77,7 @@ struct Status<'a> {
 
 impl Survey {
     pub async fn take(session: &mut Session) -> Result<Self> {
-        let Session { request, reconciler } = session;
+        let Session { request, reconciler, .. } = session;
         let report = reconciler.plan(request).await?;
         let queues = queue::read(reconciler.cluster(), overview::namespaces(&report)).await;
         let (desired, head) = (request.desired.clone(), reconciler.ledger().head.clone());

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::observe::CONCURRENCY;
 use super::{Cluster, Failure, Observer, Resource, Store};
-use crate::admission::{Admission, WRAPPER_KIND};
+use crate::admission::Admission;
 use crate::compare::{self, Ownership};
 use crate::desired::Workload;
 use crate::error::{Error, Result};
@@ -61,16 +61,6 @@ impl<'a> Task<'a> {
 
     fn object(&self) -> &'a (Scope, Arc<Live>) {
         self.step.object.as_ref().expect("only what lives is updated or deleted")
-    }
-
-    /// Where the object to create will be listed.
-    fn new_scope(&self) -> Scope {
-        let Workload { id, api_version, admission, .. } = self.workload();
-        Scope::new(
-            api_version,
-            if admission.wraps() { WRAPPER_KIND } else { &id.kind },
-            &id.namespace,
-        )
     }
 
     /// The record that must be stored before the request is sent, if any.
@@ -142,7 +132,7 @@ impl<'a> Task<'a> {
         let mut sent = manifest.parse();
         stamp::nonce(&mut sent, id, &self.nonce);
         stamp::definition(&mut sent, id, *digest);
-        let resource = resource(cluster, &self.new_scope()).await?;
+        let resource = resource(cluster, &Scope::of(self.workload())).await?;
         let answer = match cluster.create(&resource, &sent, dry_run).await {
             // It is never sent twice, but it can be looked for.
             Err(failure) if !failure.is_definite && !dry_run => {
@@ -271,7 +261,7 @@ impl Executor<'_> {
     fn note_answer(&mut self, task: &Task, answer: Result<Option<Written>, Failure>) -> Outcome {
         let (id, operation) = (&task.step.id, &task.change.operation);
         let scope = match operation {
-            Operation::Create => task.new_scope(),
+            Operation::Create => Scope::of(task.workload()),
             _ => task.object().0.clone(),
         };
         if let Operation::Activate { scope, names, .. } = operation {

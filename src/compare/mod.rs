@@ -1,90 +1,29 @@
 //! Compares what git asks for with what lives, by meaning. Pure.
 
 mod fingerprint;
+mod flat;
 mod in_place;
 pub(crate) mod meaning;
 mod merge;
 #[cfg(test)]
 mod tests;
 mod unified;
+mod upgrade;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 pub use fingerprint::{Edit, Fingerprint, Rendered, VERSION as FINGERPRINT_VERSION};
-use in_place::{InPlace, UNHASHED_GROUP_FIELDS, placement, put};
+use flat::MCAD_PRIORITY;
+pub use flat::{flatten, unflatten};
+use in_place::{InPlace, placement, put};
 pub use merge::Ownership;
 pub use unified::unified;
+pub use upgrade::{ServiceEffect, recreates_pods, service_effect};
 
 use crate::admission::Admission;
 use crate::id::Id;
-use crate::json::text;
 use crate::ray::{self, RayKind};
 use crate::stamp;
-
-/// Where a flattened object keeps its MCAD wrapper's priority.
-const MCAD_PRIORITY: &str = "/priority";
-
-/// The part of a manifest that can be compared: the object inside the wrapper if there is one,
-/// under the outermost labels and annotations, without what the server keeps for itself.
-pub fn flatten(mut manifest: Value) -> Value {
-    let admission = Admission::of(&manifest);
-    let mut metadata = manifest["metadata"].take();
-    if let Value::Object(fields) = &mut metadata {
-        fields.retain(|key, _| {
-            matches!(key.as_str(), "name" | "namespace" | "labels" | "annotations")
-        });
-    }
-    let priority =
-        manifest.pointer("/spec/priority").filter(|_| admission == Admission::Mcad).cloned();
-    let inner = manifest.pointer_mut(admission.inner_pointer()).filter(|inner| inner.is_object());
-    let mut object = inner.map(Value::take).unwrap_or(manifest);
-    object["metadata"] = metadata;
-    put(&mut object, "/status", None);
-    if priority.is_some() {
-        put(&mut object, MCAD_PRIORITY, priority.as_ref());
-    }
-    if Id::of(&object).is_core("Secret") {
-        fold_string_data(&mut object);
-    }
-    object
-}
-
-/// The manifest to send so that `live` becomes `flattened`. Only the outside of a wrapper changes.
-pub fn unflatten(flattened: &Value, mut live: Value) -> Value {
-    let mut metadata = live["metadata"].take();
-    for map in ["/labels", "/annotations"] {
-        put(&mut metadata, map, flattened["metadata"].pointer(map));
-    }
-    live["metadata"] = metadata;
-    match Admission::of(&live) {
-        Admission::AppWrapper => live,
-        Admission::Mcad => {
-            put(&mut live, "/spec/priority", flattened.pointer(MCAD_PRIORITY));
-            live
-        }
-        Admission::None | Admission::Kueue => {
-            let mut manifest = flattened.clone();
-            manifest["metadata"] = live["metadata"].take();
-            // A kind with no status subresource would lose its status.
-            put(&mut manifest, "/status", live.get("status"));
-            manifest
-        }
-    }
-}
-
-/// The server does the same, and never answers with `stringData`.
-fn fold_string_data(secret: &mut Value) {
-    let Some(Value::Object(strings)) =
-        secret.as_object_mut().and_then(|it| it.remove("stringData"))
-    else {
-        return;
-    };
-    let mut data = secret["data"].as_object().cloned().unwrap_or_else(Map::new);
-    data.extend(strings.into_iter().map(|(key, value)| (key, BASE64.encode(text(&value)).into())));
-    secret["data"] = data.into();
-}
 
 /// A live object and the two things that an update could make of it, all flattened.
 #[derive(Clone, Debug)]
@@ -184,40 +123,5 @@ fn yield_to_controllers(desired: &mut Value, live: &Value, kind: RayKind, admiss
         }
         put(group, "/replicas", count.map(Value::from).as_ref());
         put(group, "/scaleStrategy", scaled.get("scaleStrategy"));
-    }
-}
-
-/// Whether KubeRay replaces a cluster's pods when their template changes.
-pub fn recreates_pods(cluster: &Value) -> bool {
-    cluster["spec"]["upgradeStrategy"]["type"] == "Recreate"
-}
-
-/// What KubeRay does about a change to a service's cluster config.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ServiceEffect {
-    Nothing,
-    NewGroups,
-    NewCluster,
-}
-
-pub fn service_effect(before: &Value, after: &Value) -> ServiceEffect {
-    // What KubeRay's hash of the config covers.
-    let hashed = |service: &Value| {
-        let mut config = RayKind::Service.cluster_spec(service).cloned().unwrap_or_default();
-        let mut groups = ray::worker_groups(&config).to_vec();
-        put(&mut config, "/workerGroupSpecs", None);
-        for group in groups.iter_mut().chain(config.get_mut("headGroupSpec")) {
-            let of_pods = ["template/spec/tolerations", "template/spec/schedulingGates"];
-            for unhashed in UNHASHED_GROUP_FIELDS.iter().chain(&of_pods) {
-                put(group, &format!("/{unhashed}"), None);
-            }
-        }
-        (config, groups)
-    };
-    let ((old, old_groups), (new, new_groups)) = (hashed(before), hashed(after));
-    match old == new && new_groups.starts_with(&old_groups) {
-        true if new_groups.len() > old_groups.len() => ServiceEffect::NewGroups,
-        false if after["spec"]["upgradeStrategy"]["type"] != "None" => ServiceEffect::NewCluster,
-        _ => ServiceEffect::Nothing,
     }
 }

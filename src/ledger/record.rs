@@ -1,5 +1,7 @@
 //! What is remembered of one workload.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -178,6 +180,16 @@ impl Record {
             admission: workload.admission,
             ..Self::default()
         }
+    }
+
+    /// A copy of a shared record, to change; a new one if there was none.
+    pub fn edit<'a>(
+        record: &'a mut Option<Arc<Self>>,
+        workload: Option<&Workload>,
+    ) -> &'a mut Self {
+        Arc::make_mut(
+            record.get_or_insert_with(|| Arc::new(workload.map(Self::new).unwrap_or_default())),
+        )
     }
 
     pub fn last_run(&self) -> Option<&Run> {

@@ -2,6 +2,7 @@
 //!
 //! Objects are listed by their metadata, and read in full only when the planner asks.
 
+mod listing;
 mod observed;
 mod references;
 
@@ -9,7 +10,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use observed::{Gap, Listing, Observed, Scope, Want};
+pub use listing::Listing;
+pub use observed::{Gap, Observed, Scope, Want};
 pub use references::references;
 
 use crate::admission;

@@ -30,17 +30,19 @@ pub fn forecast(before: &Desired, after: &Desired) -> Plan {
     };
     let synced: Vec<_> = before.workloads.par_iter().map(pretend).collect();
     for (workload, (live, record)) in before.workloads.iter().zip(synced) {
-        observed.entry(&scope(workload)).answer(&workload.id.name, Some(live));
+        observed.entry(&Scope::of(workload)).answer(&workload.id.name, Some(live));
         ledger.records.insert(workload.id.clone(), record);
     }
     // The cluster is taken to serve whatever is asked of it.
     for workload in after.workloads.iter().filter(|workload| workload.admission.wraps()) {
-        observed.entry(&scope(workload)).serve(Some(workload.api_version.clone()));
+        observed.entry(&Scope::of(workload)).serve(Some(workload.api_version.clone()));
     }
     let mut after = after.clone();
     after.target.windows.clear();
     let by_place = LazyCell::new(|| {
-        BTreeMap::from_iter(before.workloads.iter().map(|it| ((scope(it), it.id.name.clone()), it)))
+        BTreeMap::from_iter(
+            before.workloads.iter().map(|it| ((Scope::of(it), it.id.name.clone()), it)),
+        )
     });
     let read =
         |scope: &Scope, name: &str| by_place.get(&(scope.clone(), name.into())).map(|it| live(it));
@@ -73,12 +75,6 @@ pub(super) fn plan_offline(
             }),
         }
     }
-}
-
-fn scope(workload: &Workload) -> Scope {
-    let wraps = workload.admission.wraps();
-    let kind = if wraps { crate::admission::WRAPPER_KIND } else { &workload.id.kind };
-    Scope::new(&workload.api_version, kind, &workload.id.namespace)
 }
 
 fn live(workload: &Workload) -> Live {

@@ -1,7 +1,6 @@
 //! The guards that every deletion, restart and rerun must pass, and the approvals that open them.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 
@@ -15,7 +14,6 @@ pub const REMOVED: Digest = Digest(0);
 
 /// Returns when the next window opens, if something waits for it.
 pub(super) fn apply(inputs: Inputs, steps: &mut Steps) -> Option<Timestamp> {
-    hold_moves(inputs, steps);
     for index in steps.positions(|step| !is_frozen(inputs, step)) {
         if let Some(terms) = approval(inputs, &steps[index]) {
             let record = edit(&mut steps[index]);
@@ -62,10 +60,7 @@ fn record(step: &Step) -> Option<&Record> {
 }
 
 fn edit(step: &mut Step) -> &mut Record {
-    Arc::make_mut(step.record.get_or_insert_with(|| {
-        let workload = step.workload.as_ref();
-        Arc::new(workload.map(|workload| Record::new(workload)).unwrap_or_default())
-    }))
+    Record::edit(&mut step.record, step.workload.as_deref())
 }
 
 fn content(step: &Step) -> Digest {
@@ -145,46 +140,4 @@ fn limit(inputs: Inputs, steps: &mut Steps) {
             change.gate = Gate::Held(hold.clone());
         }
     });
-}
-
-/// A workload whose namespace changed is a new one, and the old one has left git. Where its own
-/// document is as it was, that is an inherited change, which must not delete or repeat its work.
-fn hold_moves(inputs: Inputs, steps: &mut Steps) {
-    for (old, new) in moves(inputs, steps) {
-        let has_run = record(&steps[old]).is_some_and(|record| {
-            record.runs.iter().any(|run| run.started.or(run.ended).is_some())
-        });
-        let is_first_run = has_run
-            && record(&steps[new]).is_none_or(|record| record.runs.is_empty() && !record.requested);
-        let reason = format!("moved from namespace {}", steps[old].id.namespace);
-        for change in steps[new].changes.iter_mut().filter(|_| is_first_run) {
-            (change.gate, change.reason) = (Gate::Held(Hold::Inherited), reason.clone());
-        }
-        for change in steps[old].changes.iter_mut().filter(|change| change.disrupts) {
-            change.gate = Gate::Held(Hold::Inherited);
-        }
-    }
-}
-
-/// The old and the new position of each workload that has moved unedited, and has a change at either.
-fn moves(inputs: Inputs, steps: &Steps) -> Vec<(usize, usize)> {
-    let has_left =
-        |step: &Step| step.workload.is_none() && !inputs.desired.invalid.contains(&step.id);
-    let mut left = HashMap::new();
-    for index in steps.positions(has_left) {
-        let step = &steps[index];
-        if let Some(seen) = record(step).and_then(|record| record.seen.as_ref()) {
-            left.insert((&step.id.kind, &step.id.name), (index, seen));
-        }
-    }
-    let candidates = match left.values().any(|(old, _)| steps[*old].has_changes()) {
-        true => (0..steps.iter().len()).collect(),
-        false => steps.positions(Step::has_changes),
-    };
-    let moved = |new: usize| {
-        let Step { id, workload, .. } = &steps[new];
-        let (old, seen) = left.get(&(&id.kind, &id.name))?;
-        seen.has_moved_unedited_to(workload.as_ref()?).then_some((*old, new))
-    };
-    candidates.into_iter().filter_map(moved).collect()
 }

@@ -4,13 +4,17 @@
 //! to see more of the cluster it says what, and is called again.
 
 mod change;
+mod decide;
 mod forecast;
 mod guard;
+mod intent;
 mod job;
 mod memory;
+mod moves;
 mod order;
 mod prune;
 mod schedule;
+mod served;
 mod standing;
 mod step;
 mod steps;
@@ -21,7 +25,7 @@ mod update;
 mod users;
 pub mod words;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -30,78 +34,23 @@ use rayon::prelude::*;
 pub use change::{Action, Change, Gate, Hold, Operation, Wait};
 pub use forecast::forecast;
 pub use guard::REMOVED;
+pub use intent::{Again, Intent};
 use memory::{Entry, Memory};
 pub use step::{Plan, Step};
 pub use steps::Steps;
 use subject::Subject;
 
 use crate::admission::Admission;
-use crate::desired::{Desired, Workload};
-use crate::error::Error;
+use crate::desired::Desired;
 use crate::health::Phase;
-use crate::id::Id;
-use crate::json::Digest;
 use crate::ledger::{Ledger, REMOVED_JOBS_KEPT};
 use crate::live::{Gap, Observed, Want};
-use crate::project::Selection;
-use crate::ray::RayKind;
 
 /// Lists wrappers of either generation: a cluster has only one, and the listing finds which.
 const ANY_WRAPPER: &str = Admission::AppWrapper.wrapper_api_version().unwrap();
 
 /// Fewer are decided sooner than another thread wakes.
 const SUBJECTS_A_THREAD: usize = 256;
-
-/// What was asked for, beyond what git says.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Intent {
-    /// Narrows what is acted on. All else is still judged and counted.
-    pub selection: Selection,
-    /// Releases these workloads' held and waiting actions.
-    pub approve: Option<Selection>,
-    /// The content that `Rayform-Approve` trailers approve, or [`REMOVED`].
-    pub trailers: BTreeMap<Id, Digest>,
-    pub adopt: bool,
-    pub mark_done: bool,
-    /// Starts with no state, even if the environment has left some in another place.
-    pub fresh: bool,
-    pub again: Option<Again>,
-    /// Why the source may not be the latest word, which holds its disruptions.
-    pub unproved: Option<String>,
-    /// The files may be half written.
-    pub hold_prunes: bool,
-    pub run_schedules: bool,
-    /// Workloads whose writes have failed in this sync, and are not to be tried again.
-    pub failed: BTreeMap<Id, Error>,
-}
-
-/// Which of the selected workloads to run or start afresh.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Again {
-    Jobs,
-    FailedJobs,
-    Clusters,
-}
-
-impl Intent {
-    /// Drops what the ledger now remembers, and must not be asked for twice.
-    pub fn discharge(&mut self) {
-        (self.approve, self.trailers, self.mark_done, self.again) = Default::default();
-    }
-}
-
-impl Again {
-    pub fn fits(self, id: &Id) -> bool {
-        match self {
-            Self::Jobs | Self::FailedJobs => id.is_job(),
-            Self::Clusters => matches!(id.ray_kind(), Some(RayKind::Cluster | RayKind::Service)),
-        }
-    }
-
-    pub fn applies(self, id: &Id, phase: Phase) -> bool {
-        self.fits(id) && (self != Self::FailedJobs || phase == Phase::Failed)
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Inputs<'a> {
@@ -195,6 +144,7 @@ fn decide_each(inputs: Inputs, mut entries: Vec<Entry>) -> Result<Vec<Arc<Step>>
 /// Applies the rules that span workloads.
 fn span(inputs: Inputs, mut steps: Steps) -> Result<Plan, Vec<Want>> {
     users::protect(inputs, &mut steps)?;
+    moves::hold(inputs, &mut steps);
     let window = guard::apply(inputs, &mut steps);
     order::apply(inputs, &mut steps);
     users::confirm(inputs, &steps)?;
@@ -208,71 +158,6 @@ fn span(inputs: Inputs, mut steps: Steps) -> Result<Plan, Vec<Want>> {
     let wake_at = schedules.filter_map(|schedule| schedule.after(inputs.now)).chain(window).min();
     let is_lost = inputs.is_lost && !is_recovered(inputs, &steps);
     Ok(Plan { steps, wake_at, is_lost })
-}
-
-impl Subject<'_> {
-    fn decide(&mut self) -> Result<(), Gap> {
-        self.locate()?;
-        match self.object {
-            Some(object) if self.owns(object.meta()) => self.track_present(object)?,
-            _ => self.track_absent(),
-        }
-        if let Some(error) = self.inputs.intent.failed.get(self.id) {
-            self.problem = Some(error.clone());
-            return Ok(());
-        }
-        let pin = self.inputs.ledger.head.pin(self.id);
-        match (self.workload, self.object) {
-            _ if pin.is_some() && self.id.is_job() => {}
-            (None, _) => self.plan_removal()?,
-            (Some(workload), Some(object))
-                if !self.owns(object.meta()) && !object.meta().is_terminating =>
-            {
-                self.plan_adoption(workload, object)?;
-            }
-            (Some(workload), _) => self.plan_wanted(workload)?,
-        }
-        if let Some(commit) = pin {
-            self.note = Some(format!("pinned to {commit:.8}"));
-        }
-        self.plan_release();
-        Ok(())
-    }
-
-    fn plan_wanted(&mut self, workload: &Workload) -> Result<(), Gap> {
-        self.note_request();
-        // What is on its way out is planned for as if gone, and then waited for.
-        let going = self.object.take_if(|object| object.meta().is_terminating);
-        let is_blocked =
-            going.is_some() || (self.object.is_none() && self.is_name_in_use(workload)?);
-        match self.id.ray_kind() {
-            Some(RayKind::Job) => self.plan_job(workload)?,
-            Some(RayKind::Cluster | RayKind::Service) => self.plan_standing(workload)?,
-            Some(RayKind::CronJob) | None => self.plan_companion(workload)?,
-        }
-        self.track_definition(workload);
-        self.object = self.object.or(going);
-        for change in self.changes.iter_mut().filter(|change| is_blocked && !change.gate.is_held())
-        {
-            change.gate = Gate::Waiting(Wait::Deletion);
-        }
-        Ok(())
-    }
-
-    /// A deleted wrapper's child may linger, and a workload of another kind may have its wrapper's name.
-    fn is_name_in_use(&self, workload: &Workload) -> Result<bool, Gap> {
-        let wrappers = self.wrapper_listing()?.filter(|_| workload.admission.wraps());
-        let wrapper = wrappers.map(|listing| listing.find(&self.id.name)).transpose()?.flatten();
-        Ok(self.child.is_some() || wrapper.is_some())
-    }
-
-    fn note_request(&mut self) {
-        if self.selected
-            && self.inputs.intent.again.is_some_and(|it| it.applies(self.id, self.phase()))
-        {
-            self.edit().requested = true;
-        }
-    }
 }
 
 /// Whether the stored ledger now has a record of everything that it may have lost one of.

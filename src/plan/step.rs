@@ -31,7 +31,7 @@ pub struct Plan {
 }
 
 fn selected_steps<S: serde::Serializer>(steps: &Steps, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(steps.iter().filter(|step| step.selected && !step.is_bygone()))
+    serializer.collect_seq(steps.iter().filter(|step| step.is_shown()))
 }
 
 /// What is true of one workload, and what is to be done about it.
@@ -131,6 +131,10 @@ impl Step {
         self.changes.iter().any(|change| change.gate == Gate::Waiting(Wait::Deletion))
     }
 
+    fn is_shown(&self) -> bool {
+        self.selected && !self.is_bygone()
+    }
+
     /// The workload that it waits for.
     fn awaited(&self) -> Option<&Id> {
         self.changes.iter().find_map(|change| match &change.gate {
@@ -211,7 +215,7 @@ impl Plan {
 
     /// The steps that the command asked about.
     pub fn selected(&self) -> impl Iterator<Item = &Step> + Clone {
-        self.steps.iter().filter(|step| step.selected && !step.is_bygone())
+        self.steps.iter().filter(|step| step.is_shown())
     }
 
     pub fn changes(&self) -> impl Iterator<Item = (&Step, &Change)> + Clone {

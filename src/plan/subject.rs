@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use super::served::require_served;
 use super::{Change, Inputs, Step};
-use crate::admission::{Admission, WRAPPER_KIND};
+use crate::admission::WRAPPER_KIND;
 use crate::compare::Comparison;
 use crate::desired::Workload;
 use crate::error::Error;
@@ -99,9 +100,7 @@ impl<'a> Subject<'a> {
     /// The record, to change; a new one if there was none.
     pub fn edit(&mut self) -> &mut Record {
         self.decide_again();
-        let new =
-            || Arc::new(self.workload.map(|workload| Record::new(workload)).unwrap_or_default());
-        Arc::make_mut(self.record.get_or_insert_with(new))
+        Record::edit(&mut self.record, self.workload.map(Arc::as_ref))
     }
 
     pub fn forget(&mut self) {
@@ -304,52 +303,6 @@ impl<'a> Subject<'a> {
             workload: self.workload.cloned(),
             object: self.object.map(|found| (found.listing.served_scope(), found.live.clone())),
             record: self.record,
-        }
-    }
-}
-
-/// Names what is missing from the cluster, and what to do about it.
-fn require_served(listing: &Listing, api_version: &str) -> Result<(), Error> {
-    let kind = &listing.scope.kind;
-    let mode_of = |version: &str| {
-        [Admission::AppWrapper, Admission::Mcad]
-            .into_iter()
-            .find(|it| it.wrapper_api_version() == Some(version))
-    };
-    match (listing.served(), mode_of(api_version)) {
-        (Some(served), _) if served == api_version => Ok(()),
-        (Some(served), wanted) => {
-            let error =
-                Error::new(format!("the cluster serves {kind} as {served}, not {api_version}"));
-            Err(match (wanted, mode_of(served)) {
-                (Some(wanted), Some(mode)) => error.hint(format!(
-                    "that is the other generation of AppWrapper: set `policy.admission: {}` in place of `{}`",
-                    mode.as_str(),
-                    wanted.as_str()
-                )),
-                _ => error.hint(format!("upgrade its CRD, or write the manifest as {served}")),
-            })
-        }
-        (None, wanted) => {
-            let missing = format!(
-                "the cluster lacks the CRD for {} ({api_version})",
-                match api_version {
-                    ray::API_VERSION if kind != "RayCronJob" => "RayCluster, RayJob or RayService",
-                    _ => kind,
-                }
-            );
-            Err(Error::new(missing).hint(match wanted {
-                Some(Admission::Mcad) => "install MCAD, or choose another `policy.admission`",
-                Some(_) => {
-                    "install the AppWrapper controller, or choose another `policy.admission`"
-                }
-                None if api_version == ray::API_VERSION => {
-                    "install the KubeRay operator with its CRDs"
-                }
-                None => {
-                    "install the controller that defines it, or correct `apiVersion` and `kind`"
-                }
-            }))
         }
     }
 }

@@ -47,6 +47,9 @@ pub(super) async fn refuse_if_moved(
 
 /// Where else the environment has been, latest first. This blocks.
 fn earlier_targets(source: &Source, target: &Target) -> Result<Vec<Target>> {
+    if source.ancestry().next().is_none() {
+        return Ok(Vec::new());
+    }
     let current = Project::load(source.tree())?;
     // Someone who has placed it with `--set` wants a copy of their own.
     if place(&current.target(&target.environment)?) != place(target) {

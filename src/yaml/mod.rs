@@ -5,8 +5,8 @@ mod data;
 mod literal;
 mod node;
 mod read;
-mod write;
 
+use serde::Serialize;
 use serde_json::Value;
 
 pub use self::node::{Data, Entry, Node, Origin, Place, Size, Text};
@@ -49,13 +49,21 @@ pub fn read_one(text: &str, origin: Origin) -> Result<Node, Error> {
 /// Writes one document, with no `---` before it.
 pub fn to_string(value: &Value) -> String {
     let mut text = String::new();
-    write::document(&mut text, value);
+    write(&mut text, value);
     text
 }
 
 /// Appends one document to `text`, without building a tree of it first.
 pub fn write_json(text: &mut String, json: &Json) {
-    write::document(text, &mut serde_json::Deserializer::from_str(json.as_str()));
+    let mut reader = serde_json::Deserializer::from_str(json.as_str());
+    write(text, &serde_transcode::Transcoder::new(&mut reader));
+}
+
+fn write(text: &mut String, value: &impl Serialize) {
+    // A long line stays one line, so that it can be searched for and diffs stay small.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    serde_saphyr::to_fmt_writer_with_options(text, value, options)
+        .expect("data that JSON can hold can be written as YAML");
 }
 
 #[cfg(test)]
@@ -135,13 +143,12 @@ mod tests {
             let mut transcoded = String::new();
             write_json(&mut transcoded, &Json::new(&value));
             assert_eq!(transcoded, to_string(&value));
-            assert_eq!(transcoded, write::spell(&value));
             assert_eq!(parse(&to_string(&value)).as_ref(), Ok(&value), "{}", to_string(&value));
         }
     }
 
     #[test]
-    fn any_shape_is_laid_out_as_the_library_would() {
+    fn any_shape_survives() {
         fn any(random: &mut fastrand::Rng, depth: usize) -> Value {
             let size = random.usize(..3);
             match random.u8(..if depth == 0 { 1 } else { 4 }) {
@@ -158,7 +165,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..3000 {
             let value = any(&mut random, 5);
-            assert_eq!(to_string(&value), write::spell(&value));
+            assert_eq!(parse(&to_string(&value)), Ok(value));
         }
         let long = "k".repeat(2000);
         let value = json!([{&long: {&long: [{&long: "a\nb"}]}}]);

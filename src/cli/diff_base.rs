@@ -58,7 +58,9 @@ pub fn run(
     if after.values().all(|rendered| rendered.as_ref().is_ok_and(|desired| desired.is_complete())) {
         let workloads =
             before.values().chain(after.values()).flatten().flat_map(|desired| &desired.workloads);
-        selection.require_known(workloads.map(|it| (&it.id, it.lifecycle.matrix.as_deref())))?;
+        selection
+            .require_known(workloads.clone().map(|it| (&it.id, it.lifecycle.matrix.as_deref())))?;
+        selection.require_labelled(workloads.map(AsRef::as_ref))?;
     }
 
     let names: BTreeSet<_> = before.keys().chain(after.keys()).cloned().collect();

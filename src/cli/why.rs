@@ -123,6 +123,7 @@ fn values(args: &Args) -> Result<Exit> {
     let environment = args.deployment.environment.choose(&project)?;
     let desired = project.render(environment, &[])?;
     super::args::print_diagnostics(&desired.diagnostics);
+    super::args::vet_selection(&args.selection, &project, &desired)?;
     let valid = desired.workloads.iter().map(|it| (&it.id, it.lifecycle.matrix.as_deref()));
     args.selection.require_known(valid.chain(desired.invalid.iter().map(|id| (id, None))))?;
 

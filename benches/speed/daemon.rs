@@ -1,96 +1,88 @@
-//! The daemon, following a git server over HTTP: how soon it acts, and what it costs at rest.
+//! The daemon and Argo CD, following a git server over HTTP: how soon they act, and what they cost.
 
-use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rayform::json::text;
-use serde_json::{Value, json};
 
+use crate::argo::Argo;
 use crate::fleet::{Fleet, Member};
 use crate::measure::{self, median, timed};
+use crate::push::{Deployer, Witness};
+use crate::resident::Residents;
 use crate::server::Server;
 use crate::site::Site;
-use crate::support::{Crds, PATIENCE, Running, free_port, wait_until};
-use crate::table::{Table, count, memory, time};
-use crate::wire::Wire;
+use crate::support::{Crds, Repo, Running, free_port, wait_until};
+use crate::table::{Table, count, memory, ratio, time};
 use crate::{Bench, sync};
 
 const SECRET: &str = "benchmark-secret";
 const TRIALS: usize = 15;
-/// Linux counts a process's CPU time in these.
-const TICK: Duration = Duration::from_millis(10);
+const ARGO_TRIALS: usize = 5;
+/// One Application of more does not fit in etcd.
+const MOST_FOR_ARGO: usize = 2000;
 
-struct Daemon {
+struct Daemon<'a> {
     running: Running,
+    repo: &'a Repo,
     url: String,
     agent: ureq::Agent,
 }
 
+/// The times of some trials.
+struct Trials(Vec<Duration>);
+
+/// What the daemon and Argo CD are compared by.
+struct Figures {
+    edit: Trials,
+    drift: Trials,
+    resident_kib: u64,
+}
+
 pub fn run(bench: &Bench) -> Table {
+    let argo = (bench.size() <= MOST_FOR_ARGO).then(|| {
+        let plane = sync::warm_plane(bench, Crds::Standard);
+        let site = Site::new(bench, &plane, Fleet::of(bench.size()));
+        let argo = Argo::start(&site);
+        site.report_running();
+        Figures::of(&argo, &Witness::of(&argo, &site), ARGO_TRIALS)
+    });
+
     let plane = sync::warm_plane(bench, Crds::Standard);
     let site = Site::new(bench, &plane, Fleet::of(bench.size()));
     measure::once(&site.rayform("sync"), 0);
     site.report_running();
-    let (server, wire) = (Server::of(&site.repo), Wire::to(plane.api.kubeconfig()));
-    let [clusters, jobs] = ["RayCluster", "RayJob"].map(|kind| wire.watch(&site.collection(kind)));
+    let server = Server::of(&site.repo);
     let daemon = Daemon::start(&site, &server.url());
+    let witness = Witness::of(&daemon, &site);
 
-    let heading = format!("{} workloads", count(bench.size()));
-    let mut table = Table::new(&[&heading, "Median", "Slowest"]);
-    let mut row = |what: &str, trial: &dyn Fn(usize) -> Duration| {
-        let times: Vec<_> = (0..TRIALS).map(trial).collect();
-        let slowest = *times.iter().max().unwrap();
-        table.row(what, [time(median(times)), time(slowest)]);
-    };
-    let cluster = |trial| site.fleet.clusters().nth(trial).unwrap();
-    row("Webhook to a changed cluster on the API server", &|trial| {
-        let value = format!("edit-{trial}");
-        cluster(trial).relabel(&site.repo, &value);
-        daemon.push(&clusters, |object| object["metadata"]["labels"]["edit"] == value)
-    });
-    row("Webhook to a new job on the API server", &|trial| {
+    let mut table = Figures::of(&daemon, &witness, TRIALS).against(argo, bench);
+    let mut row =
+        |what: &str, figure: String| table.row(what, [figure, String::new(), String::new()]);
+    let new_job = |trial| {
         let job = Member::new(2 * (bench.size() + trial) + 1);
         site.repo.write(&job.path(), job.definition()).commit("Add a job");
-        daemon.push(&jobs, |object| object["metadata"]["name"] == job.name)
-    });
-    row("Drift to its repair", &|trial| {
-        let Member { name, team, .. } = cluster(trial);
-        daemon.settle();
-        let drift = json!({"metadata": {"labels": {"team": "drifted"}}});
-        site.ns.by("kubectl-edit").patch("RayCluster", &name, drift);
-        let has_team = |team| move |object: &Value| object["metadata"]["labels"]["team"] == team;
-        let drifted = heard(&clusters, has_team("drifted"));
-        heard(&clusters, has_team(team)) - drifted
-    });
+        witness.new_job(&job.name)
+    };
+    row("Webhook to a new job", Trials::of(TRIALS, new_job).to_string());
     daemon.settle();
-    let at_work = daemon.memory("VmRSS");
     for path in ["/", "/metrics", "/api/environments", "/api/environments/prod/workloads"] {
-        row(&format!("`GET {path}`"), &|_| timed(|| assert!(daemon.answers(path), "{path}")));
+        let get = |_| timed(|| assert!(daemon.answers(path), "{path}"));
+        row(&format!("`GET {path}`"), Trials::of(TRIALS, get).to_string());
     }
 
     daemon.settle();
-    let (state, cpu, idle) = (versions(&site), daemon.cpu(), Duration::from_secs(bench.idle));
+    let process = daemon.residents();
+    let (state, cpu, idle) = (versions(&site), process.cpu(), Duration::from_secs(bench.idle));
     std::thread::sleep(idle);
-    let share = 100.0 * (daemon.cpu() - cpu).div_duration_f64(idle);
-    let writes = clusters.try_iter().chain(jobs.try_iter()).count()
+    let share = 100.0 * (process.cpu() - cpu).div_duration_f64(idle);
+    let writes = witness.other_changes()
         + versions(&site).iter().filter(|version| !state.contains(version)).count();
-    for (what, figure) in [
-        ("Resident memory after the pushes".into(), memory(at_work)),
-        ("Resident memory when idle".into(), memory(daemon.memory("VmRSS"))),
-        ("Of that, not mapped from files".into(), memory(daemon.memory("RssAnon"))),
-        ("Peak memory".into(), memory(daemon.memory("VmHWM"))),
-        (format!("Share of a core over {} idle seconds", bench.idle), format!("{share:.2}%")),
-        ("Workload and state writes in that time".into(), writes.to_string()),
-    ] {
-        table.row(&what, [figure, String::new()]);
-    }
+    row("Resident memory when idle", memory(process.memory("VmRSS")));
+    row("Of that, not mapped from files", memory(process.memory("RssAnon")));
+    row("Peak memory", memory(process.memory("VmHWM")));
+    row(&format!("Share of a core over {} idle seconds", bench.idle), format!("{share:.2}%"));
+    row("Workload and state writes in that time", writes.to_string());
     table
-}
-
-/// When a watch next shows such an object.
-fn heard(watch: &Receiver<(Instant, Value)>, is_it: impl Fn(&Value) -> bool) -> Instant {
-    let mut events = std::iter::repeat_with(|| watch.recv_timeout(PATIENCE).expect("no change"));
-    events.find(|(_, object)| is_it(object)).unwrap().0
 }
 
 fn versions(site: &Site) -> Vec<String> {
@@ -98,17 +90,63 @@ fn versions(site: &Site) -> Vec<String> {
     state.iter().map(|object| text(&object["metadata"]["resourceVersion"]).into()).collect()
 }
 
-impl Daemon {
-    fn start(site: &Site, remote: &str) -> Self {
+impl Trials {
+    fn of(count: usize, trial: impl Fn(usize) -> Duration) -> Self {
+        Self((0..count).map(trial).collect())
+    }
+
+    fn median(&self) -> Duration {
+        median(self.0.clone())
+    }
+}
+
+impl std::fmt::Display for Trials {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", time(self.median()), time(*self.0.iter().max().unwrap()))
+    }
+}
+
+impl Figures {
+    fn of(deployer: &dyn Deployer, witness: &Witness, trials: usize) -> Self {
+        let edit = Trials::of(trials, |trial| witness.edit(trial));
+        let drift = Trials::of(trials, |trial| witness.drift(trial));
+        deployer.settle();
+        Self { edit, drift, resident_kib: deployer.residents().memory("VmRSS") }
+    }
+
+    fn against(self, argo: Option<Self>, bench: &Bench) -> Table {
+        let heading = format!("{} workloads", count(bench.size()));
+        let mut table = Table::new(&[&heading, "rayform", "Argo CD", "Ratio"]);
+        let mut row = |what, ours, theirs: &dyn Fn(&Self) -> [String; 2]| {
+            let theirs = argo.as_ref().map_or(["not run".into(), String::new()], theirs);
+            table.row(what, [ours].into_iter().chain(theirs));
+        };
+        let times = |theirs: &Trials, ours: &Trials| {
+            [theirs.to_string(), ratio(theirs.median(), ours.median())]
+        };
+        row("Webhook to a changed cluster", self.edit.to_string(), &|it| {
+            times(&it.edit, &self.edit)
+        });
+        row("Drift to its repair", self.drift.to_string(), &|it| times(&it.drift, &self.drift));
+        row("Resident memory after those", memory(self.resident_kib), &|it| {
+            [
+                memory(it.resident_kib),
+                format!("{:.1}x", it.resident_kib as f64 / self.resident_kib as f64),
+            ]
+        });
+        table
+    }
+}
+
+impl<'a> Daemon<'a> {
+    fn start(site: &'a Site, remote: &str) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
         let mut command = site.rayform(&format!("daemon --repo {remote} --listen {address}"));
-        command.env("RAYFORM_WEBHOOK_SECRET", SECRET).env("TMPDIR", site.repo.home());
+        let mut running = Running::spawn(command.env("RAYFORM_WEBHOOK_SECRET", SECRET));
+        running.wait_for("in sync");
         let agent = ureq::Agent::config_builder().proxy(None).build().into();
-        let url = format!("http://{address}");
-        let daemon = Self { running: Running::spawn(&mut command), url, agent };
+        let daemon = Self { running, repo: &site.repo, url: format!("http://{address}"), agent };
         wait_until("the daemon to be ready", || daemon.answers("/readyz"));
-        // Until its watches have made their first lists, it may only seem to be at rest.
-        daemon.rest(Duration::from_secs(2));
         daemon
     }
 
@@ -118,42 +156,23 @@ impl Daemon {
             std::io::copy(&mut it.into_body().as_reader(), &mut std::io::sink()).is_ok()
         })
     }
+}
 
-    /// From sending the webhook for a commit until a watch shows its effect.
-    fn push(&self, watch: &Receiver<(Instant, Value)>, is_it: impl Fn(&Value) -> bool) -> Duration {
-        self.settle();
+impl Deployer for Daemon<'_> {
+    fn relabel(&self, cluster: &Member, value: &str) {
+        cluster.relabel(self.repo, value);
+    }
+
+    fn cue(&self) {
         let request = self.agent.post(format!("{}/webhook", self.url));
-        let sent = Instant::now();
         request.header("X-Gitlab-Token", SECRET).send(r#"{"ref": "refs/heads/main"}"#).unwrap();
-        heard(watch, is_it) - sent
     }
 
     fn settle(&self) {
-        self.rest(Duration::from_millis(150));
+        self.residents().settle();
     }
 
-    /// Waits until it has used next to no CPU time for this long.
-    fn rest(&self, span: Duration) {
-        wait_until("the daemon to rest", || {
-            let before = self.cpu();
-            std::thread::sleep(span);
-            self.cpu() == before
-        });
-    }
-
-    fn cpu(&self) -> Duration {
-        let stat = self.process_file("stat");
-        let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
-        user_and_system.map(|ticks| TICK * ticks.parse().unwrap()).sum()
-    }
-
-    fn memory(&self, field: &str) -> u64 {
-        let status = self.process_file("status");
-        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse().unwrap()
-    }
-
-    fn process_file(&self, name: &str) -> String {
-        std::fs::read_to_string(format!("/proc/{}/{name}", self.running.process.id())).unwrap()
+    fn residents(&self) -> Residents {
+        Residents(vec![self.running.process.id()])
     }
 }

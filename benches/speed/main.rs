@@ -5,6 +5,7 @@ pub mod server;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 
+mod argo;
 mod commands;
 mod daemon;
 mod delay;
@@ -12,7 +13,9 @@ mod fleet;
 mod inputs;
 mod measure;
 mod peers;
+mod push;
 mod render;
+mod resident;
 mod site;
 mod sync;
 mod table;
@@ -53,7 +56,7 @@ enum Scenario {
     Sync,
     /// The same with the server 30 ms away
     Distant,
-    /// Push to applied, drift repair, the page, memory and idle CPU
+    /// Push to applied, drift repair and memory against Argo CD; the page and idle CPU
     Daemon,
     /// Offline commands on inputs of other shapes
     Inputs,

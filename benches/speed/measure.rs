@@ -8,9 +8,11 @@ use tempfile::NamedTempFile;
 use crate::peers;
 
 /// A command is repeated for this long, within these counts.
-const BUDGET: Duration = Duration::from_millis(1200);
+const BUDGET: Duration = Duration::from_secs(3);
 const FEWEST_RUNS: usize = 3;
 const MOST_RUNS: usize = 31;
+/// A command that takes longer runs once.
+const SLOW: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy)]
 pub struct Sample {
@@ -39,7 +41,8 @@ pub fn once(command: &Command, exit: i32) -> Sample {
 pub fn repeatedly(command: &mut Command, exit: i32) -> Sample {
     let (started, first) = (Instant::now(), once(command, exit));
     let mut times = vec![first.wall];
-    while times.len() < FEWEST_RUNS || (times.len() < MOST_RUNS && started.elapsed() < BUDGET) {
+    let fewest = if first.wall > SLOW { 1 } else { FEWEST_RUNS };
+    while times.len() < fewest || (times.len() < MOST_RUNS && started.elapsed() < BUDGET) {
         times.push(wall_time(command, exit));
     }
     Sample { wall: median(times), ..first }

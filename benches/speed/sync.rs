@@ -107,7 +107,7 @@ impl<'a> Race<'a> {
         let ours = measure::repeatedly(&mut self.ours.rayform(rayform), 0);
         let lists = || ["RayJob", "RayCluster"].map(|kind| wire::get(&self.bare.collection(kind)));
         let bare = median((0..5).map(|_| timed(|| self.wire.send(lists().into()))).collect());
-        let kubectl = measure::once(&self.kubectl.kubectl(kubectl), 0);
+        let kubectl = measure::repeatedly(&mut self.kubectl.kubectl(kubectl), 0);
         self.row(what, ours, kubectl, bare);
     }
 

@@ -45,18 +45,7 @@ impl Crds {
             Some(folder) => ("application/yaml", self.real(&folder)),
             None => (JSON, self.stand_ins().iter().map(|crd| crd.to_string().into()).collect()),
         };
-        let created: Vec<Value> = documents
-            .into_iter()
-            .map(|document| api.send("POST", COLLECTION, format, document).unwrap()["spec"].take())
-            .collect();
-        for spec in created {
-            let version = text(&spec["versions"][0]["name"]);
-            let group = format!("/apis/{}/{version}", text(&spec["group"]));
-            wait_until("the CRDs to be served", || {
-                let served = api.get(&group).unwrap_or_default();
-                items(&served["resources"]).iter().any(|r| r["name"] == spec["names"]["plural"])
-            });
-        }
+        create(api, format, documents);
     }
 
     fn real(self, upstream: &Path) -> Vec<Vec<u8>> {
@@ -85,6 +74,33 @@ impl Crds {
             Self::Mcad => [kuberay(), vec![wrapper("v1beta1", priority)]].concat(),
             Self::None => Vec::new(),
         }
+    }
+}
+
+/// Adds namespaced kinds that take any field, and have no status subresource.
+pub fn add_untyped(api: &Api, api_version: &str, kinds: &[&str]) {
+    let (group, version) = api_version.split_once('/').unwrap();
+    let document = |kind: &&str| {
+        let name = format!("{}s.{group}", kind.to_lowercase());
+        let mut crd = crd(&name, kind, "Namespaced", &[version], object(json!({})));
+        crd["spec"]["versions"][0]["subresources"].take();
+        crd.to_string().into()
+    };
+    create(api, JSON, kinds.iter().map(document).collect());
+}
+
+fn create(api: &Api, format: &str, documents: Vec<Vec<u8>>) {
+    let created: Vec<Value> = documents
+        .into_iter()
+        .map(|document| api.send("POST", COLLECTION, format, document).unwrap()["spec"].take())
+        .collect();
+    for spec in created {
+        let version = text(&spec["versions"][0]["name"]);
+        let group = format!("/apis/{}/{version}", text(&spec["group"]));
+        wait_until("the CRDs to be served", || {
+            let served = api.get(&group).unwrap_or_default();
+            items(&served["resources"]).iter().any(|r| r["name"] == spec["names"]["plural"])
+        });
     }
 }
 

@@ -1,7 +1,7 @@
 //! A real control plane on loopback: etcd, kube-apiserver with RBAC, and the garbage collector.
 
 pub mod assets;
-mod crds;
+pub mod crds;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

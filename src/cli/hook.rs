@@ -111,7 +111,15 @@ fn install(args: Install) -> Result<Exit> {
 }
 
 fn uninstall(server: &Server) -> Result<Exit> {
-    server.hooks().uninstall()?;
+    if server.may_share_hooks() {
+        let folder = server.hooks().folder;
+        output::note(&format!(
+            "The hooks in {} stay, as other repositories may use them.",
+            folder.display()
+        ));
+    } else {
+        server.hooks().uninstall()?;
+    }
     server.deployments()?.iter().try_for_each(|deployment| server.forget(&deployment.branch))?;
     output::note("Pushes are no longer checked or deployed.");
     Ok(Exit::Fine)

@@ -77,6 +77,11 @@ impl Server {
         Hooks::at(self.path().join(configured.unwrap_or(PathBuf::from("hooks"))))
     }
 
+    /// Whether `core.hooksPath` leads out of the repository.
+    pub fn may_share_hooks(&self) -> bool {
+        self.path().canonicalize().is_ok_and(|own| !self.hooks().folder.starts_with(own))
+    }
+
     /// What a push calls for. `updates` is a hook's input: `OLD NEW REFERENCE` on each line.
     pub fn runs<'a>(&self, deployments: &'a [Deployment], updates: &'a str) -> Vec<Run<'a>> {
         runs(deployments, updates, |branch| self.has_branch(branch))

@@ -109,3 +109,17 @@ fn signatures_and_the_protected_policy_are_enforced() {
     sign(repo, "key", "Overreach");
     push(repo, "main").exits(1).says("elsewhere");
 }
+
+#[test]
+fn hooks_that_repositories_share_outlast_one_uninstall() {
+    let lab = lab();
+    let repo = &lab.repo;
+    repo.git("init -q --bare --template= -b main ../other.git");
+    for server in ["'../the server.git'", "../other.git"] {
+        repo.git(&format!("-C {server} config core.hooksPath ../shared-hooks"));
+        lab.rayform(&format!("hook install {server}")).success();
+    }
+    lab.rayform("hook uninstall ../other.git").success().says("other repositories");
+    run(&mut repo.program("git", "push ../other.git main")).success().never_says("Deploying");
+    push(repo, "main").success().says("Deploying main to test");
+}

@@ -67,7 +67,9 @@ fn a_selection_of_nothing_is_refused_with_a_hint() {
     let repo = started();
     repo.write("environments/prod.yaml", "namespace: prod");
     repo.write("workloads/b.yaml", "kind: RayCluster\nenvironments: prod\nlabels: {team: vision}");
-    for command in ["check", "render -e prod", "sync -e prod", "status -e prod"] {
+    repo.commit("Add b");
+    for command in ["check", "render -e prod", "sync -e prod", "status -e prod", "diff --base HEAD"]
+    {
         let refused = |labels| repo.rayform(&format!("{command} -l {labels}")).exits(2);
         refused("team=vison").says("no workload has the labels").says("did you mean `vision`?");
         refused("taem=vision").says("did you mean `team`?");

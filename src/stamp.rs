@@ -14,6 +14,16 @@ pub const NONCE_ANNOTATION: &str = "rayform.dev/nonce";
 pub const DEFINITION_ANNOTATION: &str = "rayform.dev/definition";
 pub const RUN_ID_VARIABLE: &str = "RAYFORM_RUN_ID";
 
+/// For one creation. It names the object, so that a copy under another name can be told.
+pub fn new_nonce(id: &Id) -> String {
+    format!("{}@{}", uuid::Uuid::new_v4().simple(), id.name)
+}
+
+/// Whether an object with this nonce and this name was copied from one that rayform created.
+pub fn is_copy(nonce: &str, name: &str) -> bool {
+    nonce.split_once('@').is_some_and(|(_, original)| original != name)
+}
+
 /// Names a run, for its pods and for `history`.
 pub fn run_id(job: &Id, nonce: &str) -> String {
     format!("{}-{}", job.name, nonce.get(..8).unwrap_or(nonce))

@@ -52,7 +52,7 @@ struct Written {
 
 impl<'a> Task<'a> {
     fn new(step: &'a Step) -> Option<Self> {
-        Some(Self { step, change: step.next()?, nonce: uuid::Uuid::new_v4().simple().to_string() })
+        Some(Self { step, change: step.next()?, nonce: stamp::new_nonce(&step.id) })
     }
 
     fn workload(&self) -> &'a Workload {

@@ -11,6 +11,7 @@ use crate::id::Id;
 use crate::ledger::{Ledger, Record};
 use crate::live::{Gap, Meta, Observed, Want};
 use crate::ray::{self, RayKind};
+use crate::stamp;
 
 /// The objects that prove that records were lost, each with the start of a new one. Only what has
 /// been touched can be one: the last plan accounted for the rest.
@@ -39,6 +40,7 @@ pub(super) fn unrecorded(
             meta.belongs_to(target)
                 && meta.controller.is_none()
                 && !meta.is_terminating
+                && !meta.nonce.as_ref().is_some_and(|nonce| stamp::is_copy(nonce, &meta.name))
                 && !known.any(|uid| *uid == meta.uid)
         };
         match listing.details_of(listing.touched_objects().filter(|it| is_unknown(&it.meta))) {

@@ -101,3 +101,15 @@ fn history_shows_an_outcome_that_no_sync_has_recorded() {
     lab.kuberay().succeed("train");
     lab.rayform("history").success().says("succeeded").never_says("under way").wrote_nothing();
 }
+
+#[test]
+fn a_copy_made_by_hand_is_no_sign_of_lost_state_and_is_left_alone() {
+    let lab = succeeded("none", JOB);
+    let mut copy = lab.ns.get("RayJob", "train");
+    let kept = &copy["metadata"];
+    copy["metadata"] =
+        json!({"name": "try", "labels": kept["labels"], "annotations": kept["annotations"]});
+    lab.ns.create(copy);
+    lab.define("new", JOB).push().success().wrote(&["create rayjobs/new"]);
+    lab.rayform("sync --approve").success().wrote_nothing();
+}

@@ -7,10 +7,11 @@ use tempfile::NamedTempFile;
 
 use crate::peers;
 
-/// A command is repeated for this long, within these counts.
-const BUDGET: Duration = Duration::from_secs(3);
+/// A command is repeated for this long, within these counts. The API server's garbage collector
+/// doubles some times, so a median needs more than a few.
+const BUDGET: Duration = Duration::from_secs(8);
 const FEWEST_RUNS: usize = 3;
-const MOST_RUNS: usize = 31;
+const MOST_RUNS: usize = 15;
 /// A command that takes longer runs once.
 const SLOW: Duration = Duration::from_secs(20);
 

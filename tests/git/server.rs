@@ -3,8 +3,8 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -185,8 +185,12 @@ fn answer(mut stream: impl Read + Write, root: &Path, state: &Mutex<State>) -> i
 
 fn backend(request: &Request, root: &Path) -> io::Result<(String, Vec<u8>)> {
     let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
-    let mut git = isolated("git", root, root);
-    git.arg("http-backend").env("GIT_PROJECT_ROOT", root).envs([
+    // A program that has to be looked up is started by a fork, which is slow in a large process.
+    static BACKEND: LazyLock<PathBuf> = LazyLock::new(|| {
+        Path::new(&checked(Command::new("git").arg("--exec-path"))).join("git-http-backend")
+    });
+    let mut git = isolated(&*BACKEND, root, root);
+    git.env("GIT_PROJECT_ROOT", root).envs([
         ("GIT_HTTP_EXPORT_ALL", "1"),
         ("REQUEST_METHOD", &request.method),
         ("PATH_INFO", path),

@@ -134,8 +134,13 @@ impl<'a> Subject<'a> {
             }
         }
 
-        let direct = self.find(direct)?;
         let wrapper = wrappers.map(|listing| self.find(listing)).transpose()?.flatten();
+        if wrapper.is_none() && self.may_have_left_a_child() {
+            // The two were not listed at the same moment.
+            self.decide_again();
+            direct.find_read(&self.id.name)?;
+        }
+        let direct = self.find(direct)?;
         let wrapper = match wrapper {
             Some(found) if self.record().uid.as_ref() == Some(&found.meta().uid) => Some(found),
             Some(found) if found.detail()?.id == *self.id => Some(found),
@@ -165,6 +170,13 @@ impl<'a> Subject<'a> {
             self.child = direct.filter(|found| self.owns(found.meta()));
         }
         Ok(())
+    }
+
+    fn may_have_left_a_child(&self) -> bool {
+        let record = self.record();
+        record.admission.wraps()
+            && record.uid.is_some()
+            && (!self.id.is_job() || record.has_open_run())
     }
 
     fn direct_api_version(&self) -> &str {

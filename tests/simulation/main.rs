@@ -23,6 +23,8 @@ use tokio::sync::Notify;
 use world::World;
 
 const STEPS: usize = 60;
+/// A wrapper is admitted and deleted between two reads.
+const TELLING_SEEDS: [u64; 1] = [151];
 
 struct Simulation {
     world: Arc<Mutex<World>>,
@@ -194,7 +196,7 @@ async fn no_run_is_repeated_lost_or_cut_short_and_it_settles() {
     let seeds = std::env::var("RAYFORM_TEST_SEEDS").unwrap_or("0..40".into());
     let (first, end) = seeds.split_once("..").expect("RAYFORM_TEST_SEEDS is a range");
     let mut runs = 0;
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in (first.parse().unwrap()..end.parse().unwrap()).chain(TELLING_SEEDS) {
         let mut simulation = Simulation::new(seed);
         simulation.run().await;
         let world = simulation.world();

@@ -1,5 +1,7 @@
 //! The commits that release held changes, by a trailer.
 
+use std::collections::HashSet;
+
 use git2::{Commit, Oid, Repository, Sort};
 
 use super::Source;
@@ -94,11 +96,37 @@ fn commits(
     head: Oid,
 ) -> Result<Vec<Oid>, git2::Error> {
     let Some(since) = since else { return Ok(vec![head]) };
+    if repository.is_shallow() {
+        return shallow_walk(repository, since, head);
+    }
     let mut walk = repository.revwalk()?;
     walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
     walk.push(head)?;
     walk.hide(since)?;
     walk.collect()
+}
+
+/// Each commit after its parents. libgit2's own walk fails where it runs past the edge of what was
+/// fetched, though nothing before `since` matters.
+fn shallow_walk(repository: &Repository, since: Oid, head: Oid) -> Result<Vec<Oid>, git2::Error> {
+    let (mut seen, mut earlier) = (HashSet::new(), vec![since]);
+    while let Some(id) = earlier.pop() {
+        if seen.insert(id)
+            && let Ok(commit) = repository.find_commit(id)
+        {
+            earlier.extend(commit.parent_ids());
+        }
+    }
+    let (mut found, mut pending) = (Vec::new(), vec![(head, false)]);
+    while let Some((id, are_parents_done)) = pending.pop() {
+        if are_parents_done {
+            found.push(id);
+        } else if seen.insert(id) {
+            pending.push((id, true));
+            pending.extend(repository.find_commit(id)?.parent_ids().map(|parent| (parent, false)));
+        }
+    }
+    Ok(found)
 }
 
 fn approves(commit: &Commit<'_>, environment: &str) -> bool {

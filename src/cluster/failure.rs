@@ -60,12 +60,11 @@ impl Failure {
     }
 
     pub(super) fn unanswered(cluster: &str, cause: &(dyn std::error::Error + 'static)) -> Self {
-        let causes = || std::iter::successors(Some(cause), |cause| cause.source());
-        let root = causes().last().unwrap_or(cause);
         if let Some(error) = lack_of_credentials(cluster, cause) {
             return Self { code: None, reason: String::new(), is_definite: true, error };
         }
-        let was_never_sent = causes()
+        let root = causes(cause).last().unwrap_or(cause);
+        let was_never_sent = causes(cause)
             .filter_map(|cause| cause.downcast_ref::<HttpError>())
             .any(HttpError::is_connect);
         Self { is_definite: was_never_sent, ..Self::silent(cluster, &root.to_string()) }
@@ -113,8 +112,7 @@ pub(super) fn lack_of_credentials(
     cluster: &str,
     cause: &(dyn std::error::Error + 'static),
 ) -> Option<Error> {
-    let mut causes = std::iter::successors(Some(cause), |cause| cause.source());
-    let why = match causes.find_map(|cause| cause.downcast_ref())? {
+    let why = match causes(cause).find_map(|cause| cause.downcast_ref())? {
         AuthError::AuthExecRun { cmd, out } => {
             format!("{cmd} failed: {}", String::from_utf8_lossy(&out.stderr).trim())
         }
@@ -122,6 +120,12 @@ pub(super) fn lack_of_credentials(
         other => other.to_string(),
     };
     Some(Error::new(format!("cannot get credentials for {cluster}: {why}")).hint(SIGN_IN))
+}
+
+fn causes<'a>(
+    cause: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(cause), |cause| cause.source())
 }
 
 impl From<Failure> for Error {

@@ -218,19 +218,19 @@ impl Plan {
         self.steps.iter().filter(|step| step.is_shown())
     }
 
+    fn selected_restless(&self) -> impl Iterator<Item = &Step> + Clone {
+        self.steps.restless().filter(|step| step.selected)
+    }
+
     pub fn changes(&self) -> impl Iterator<Item = (&Step, &Change)> + Clone {
-        let steps = self.steps.restless().filter(|step| step.selected);
-        steps.flat_map(|step| step.changes.iter().map(move |change| (step, change)))
+        self.selected_restless()
+            .flat_map(|step| step.changes.iter().map(move |change| (step, change)))
     }
 
     /// Each problem once, however many workloads have it.
     pub fn problems(&self) -> Vec<&Error> {
         let mut seen = std::collections::HashSet::new();
-        let problems = self
-            .steps
-            .restless()
-            .filter(|step| step.selected)
-            .filter_map(|step| step.problem.as_ref());
+        let problems = self.selected_restless().filter_map(|step| step.problem.as_ref());
         problems.filter(|problem| seen.insert(&problem.message)).collect()
     }
 

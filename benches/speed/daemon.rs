@@ -18,7 +18,7 @@ use crate::{Bench, sync};
 const SECRET: &str = "benchmark-secret";
 const TRIALS: usize = 15;
 const ARGO_TRIALS: usize = 5;
-/// One Application of more does not fit in etcd.
+/// The largest fleet that Argo CD is timed on.
 const MOST_FOR_ARGO: usize = 2000;
 
 struct Daemon<'a> {
